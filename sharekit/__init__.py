@@ -1,0 +1,27 @@
+"""Share network data safely. Every command has a function of the same name here."""
+
+import importlib
+from typing import Any
+
+from sharekit.errors import InputError, OutputError, SharekitError, UsageError
+
+# Public name -> its module. Loaded on first use, so that no command pays for another's libraries.
+_EXPORTS: dict[str, str] = {}
+
+__all__ = ["InputError", "OutputError", "SharekitError", "UsageError"]
+
+# Python binds a subpackage to its parent once, on first import. Doing that now and unbinding it
+# leaves these names to the functions.
+for _name in ("synth", "anonymize"):
+    importlib.import_module(f"{__name__}.{_name}")
+    del globals()[_name]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _EXPORTS:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(importlib.import_module(_EXPORTS[name]), name)
+
+
+def __dir__() -> list[str]:
+    return sorted(__all__)

@@ -1,0 +1,3 @@
+from sharekit.cli.main import main
+
+main()

@@ -1,0 +1,1 @@
+"""Pseudonymization of packet captures."""

@@ -1,0 +1,45 @@
+"""The `sharekit` command: its subcommands and exit codes."""
+
+import sys
+from typing import Annotated
+
+import typer
+
+from sharekit.cli.console import say
+from sharekit.errors import SharekitError
+
+EXIT_BAD_INPUT = 2
+
+app = typer.Typer(
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    # A rich traceback would print local variables, which hold real data and keys.
+    pretty_exceptions_enable=False,
+)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"sharekit {version('sharekit')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _sharekit(
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version."),
+    ] = False,
+) -> None:
+    """Share network data safely."""
+
+
+def main() -> None:
+    try:
+        app(prog_name="sharekit")
+    except SharekitError as error:
+        say(f"error: {error}")
+        sys.exit(EXIT_BAD_INPUT)

@@ -1,0 +1,1 @@
+"""Records to integer codes, and back."""

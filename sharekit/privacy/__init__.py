@@ -1,0 +1,1 @@
+"""The trusted core: the only place where noise is drawn or ε is computed."""
