@@ -1,14 +1,37 @@
 """Share network data safely. Every command has a function of the same name here."""
 
 import importlib
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from sharekit.errors import InputError, OutputError, SharekitError, UsageError
 
-# Public name -> its module. Loaded on first use, so that no command pays for another's libraries.
-_EXPORTS: dict[str, str] = {}
+if TYPE_CHECKING:
+    from sharekit.workflows.anonymize import anonymize
+    from sharekit.workflows.keygen import keygen
+    from sharekit.workflows.multiview import multiview
+    from sharekit.workflows.reveal import reveal
+    from sharekit.workflows.views import views
 
-__all__ = ["InputError", "OutputError", "SharekitError", "UsageError"]
+# Public name -> its module. Loaded on first use, so that no command pays for another's libraries.
+_EXPORTS: dict[str, str] = {
+    "anonymize": "sharekit.workflows.anonymize",
+    "keygen": "sharekit.workflows.keygen",
+    "multiview": "sharekit.workflows.multiview",
+    "reveal": "sharekit.workflows.reveal",
+    "views": "sharekit.workflows.views",
+}
+
+__all__ = [
+    "InputError",
+    "OutputError",
+    "SharekitError",
+    "UsageError",
+    "anonymize",
+    "keygen",
+    "multiview",
+    "reveal",
+    "views",
+]
 
 # Python binds a subpackage to its parent once, on first import. Doing that now and unbinding it
 # leaves these names to the functions.

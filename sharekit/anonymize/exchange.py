@@ -1,0 +1,155 @@
+"""The three documents of an exchange: the bundle's manifest, the owner's secret, the receipt."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+from sharekit.anonymize import documents
+from sharekit.anonymize.addresses import from_bytes
+from sharekit.anonymize.documents import Document
+from sharekit.anonymize.keys import KEY_BYTES
+from sharekit.anonymize.migration import FAMILY_NAMES, SHORTEST_PREFIX, Migration
+from sharekit.anonymize.shuffles import FAMILIES, MAX_VIEWS, SEED_BYTES, Settings
+
+SEED_TRACE, MANIFEST, RECEIPT = "seed.pcap", "manifest.json", "receipt.json"
+BUNDLE_FIX = "give the folder that `sharekit multiview` wrote, or ask its owner for a fresh copy"
+RESULTS_FIX = "give the folder that `sharekit views` wrote, or ask the analyst for a fresh copy"
+_SECRET_FIX = "give the secret that `sharekit multiview` wrote beside the bundle"
+
+_SMALL_DOCUMENT_BYTES, _SECRET_BYTES = 1 << 20, 1 << 31
+_LARGEST = 2**63
+_TABLES = ("original_prefixes", "new_prefixes", "hosts", "loose_originals", "loose_pseudonyms")
+
+
+def numbered(stem: str, view: int, views: int) -> str:
+    return f"{stem}-{view:0{max(2, len(str(views)))}}"
+
+
+def view_name(view: int, views: int) -> str:
+    return numbered("view", view, views) + ".pcap"
+
+
+def report_name(view: int, views: int) -> str:
+    return numbered("report", view, views) + ".txt"
+
+
+def _name(width: int, field: str) -> str:
+    return f"{FAMILY_NAMES[width].lower()}_{field}"
+
+
+def _prefix_bits(document: Document, width: int) -> int:
+    return document.integer(_name(width, "prefix_bits"), SHORTEST_PREFIX, 8 * width)
+
+
+@dataclass(frozen=True)
+class Manifest:
+    settings: Settings
+    slots: int
+    seed_trace_sha256: str
+
+    @property
+    def digest(self) -> str:
+        """Names this bundle in receipts and in the secret."""
+        return documents.digest([self._content(), self.seed_trace_sha256])
+
+    def encode(self) -> bytes:
+        # The trace's hash is checked against the trace, and is all that depends on the real view.
+        trace = {"seed_trace_sha256": self.seed_trace_sha256}
+        return documents.encode("manifest", self._content(), trace)
+
+    def _content(self) -> dict[str, Any]:
+        settings = self.settings
+        return {
+            "scheme": settings.scheme,
+            "views": settings.views,
+            **{_name(width, "prefix_bits"): settings.prefix_bits[width] for width in FAMILIES},
+            "seed": documents.pack(settings.seed),
+            "slots": self.slots,
+        }
+
+    @classmethod
+    def read(cls, bundle: Path) -> Self:
+        found = Document(
+            bundle / MANIFEST, "manifest", max_bytes=_SMALL_DOCUMENT_BYTES, fix=BUNDLE_FIX
+        )
+        settings = Settings(
+            scheme=found.integer("scheme", 1, 2),
+            views=found.integer("views", 1, MAX_VIEWS),
+            prefix_bits={width: _prefix_bits(found, width) for width in FAMILIES},
+            seed=found.data("seed", SEED_BYTES),
+        )
+        trace = found.sha256(found.top.get("seed_trace_sha256"))
+        return cls(settings, found.integer("slots", 0, _LARGEST), trace)
+
+
+@dataclass(frozen=True, repr=False)
+class Secret:
+    bundle: str
+    views: int
+    real_view: int
+    time_shift_us: int
+    migrations: Mapping[int, Migration]
+
+    def encode(self) -> bytes:
+        content: dict[str, Any] = {
+            "bundle": self.bundle,
+            "views": self.views,
+            "real_view": self.real_view,
+            "time_shift_us": self.time_shift_us,
+        }
+        for width, migration in self.migrations.items():
+            content[_name(width, "key")] = documents.pack(migration.key)
+            content[_name(width, "prefix_bits")] = migration.prefix_bits
+            for table in _TABLES:
+                content[_name(width, table)] = documents.pack(getattr(migration, table).tobytes())
+        return documents.encode("secret", content, {"notice": "For the data's owner only."})
+
+    @classmethod
+    def read(cls, path: Path) -> Self:
+        # The owner's own file, so a link to it is fine.
+        target = path.resolve() if path.is_symlink() else path
+        found = Document(target, "secret", max_bytes=_SECRET_BYTES, fix=_SECRET_FIX)
+        migrations = {}
+        for width in FAMILIES:
+            tables = [from_bytes(found.data(_name(width, t), width), width) for t in _TABLES]
+            found.require(len(tables[0]) == len(tables[1]) and len(tables[3]) == len(tables[4]))
+            key = found.data(_name(width, "key"), KEY_BYTES)
+            migrations[width] = Migration(key, _prefix_bits(found, width), *tables)
+        views = found.integer("views", 1, MAX_VIEWS)
+        return cls(
+            bundle=found.sha256(found.content.get("bundle")),
+            views=views,
+            real_view=found.integer("real_view", 1, views),
+            time_shift_us=found.integer("time_shift_us", 0, _LARGEST),
+            migrations=migrations,
+        )
+
+
+@dataclass(frozen=True)
+class Receipt:
+    """Which bundle a folder's views and reports came from, and each file's SHA-256.
+
+    The names are only ever looked up, never opened.
+    """
+
+    bundle: str
+    command_sha256: str
+    files: Mapping[str, str]
+
+    def encode(self) -> bytes:
+        content = {"bundle": self.bundle, "command_sha256": self.command_sha256}
+        return documents.encode("receipt", content | {"files": dict(sorted(self.files.items()))})
+
+    @classmethod
+    def read(cls, folder: Path) -> Self:
+        found = Document(
+            folder / RECEIPT, "receipt", max_bytes=_SMALL_DOCUMENT_BYTES, fix=RESULTS_FIX
+        )
+        files: dict[str, object] = found.content.get("files", ())
+        found.require(isinstance(files, dict))
+        return cls(
+            bundle=found.sha256(found.content.get("bundle")),
+            command_sha256=found.sha256(found.content.get("command_sha256")),
+            files={name: found.sha256(value) for name, value in files.items()},
+        )

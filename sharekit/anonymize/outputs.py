@@ -1,0 +1,137 @@
+"""Where releases, keys and secrets go. Nothing here replaces a key or a secret."""
+
+import gzip
+import hashlib
+import os
+import re
+import secrets
+import shutil
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO
+
+from sharekit.anonymize import documents, keys
+from sharekit.errors import OutputError
+from sharekit.files import atomic_write, check_outputs
+
+STANDARD_OUTPUT = Path("-")
+Write = Callable[[bytes | memoryview], object]
+
+_CAPTURE_SUFFIX = re.compile(r"(\.(pcapng|pcap|cap|dmp))?(\.gz)?$", re.IGNORECASE)
+
+
+def split_name(capture: Path) -> tuple[str, str]:
+    """A capture's name without its usual endings, and those endings."""
+    stem = _CAPTURE_SUFFIX.sub("", capture.name, count=1)
+    return stem, capture.name[len(stem) :]
+
+
+def check_releases(outputs: Iterable[Path], *, inputs: Iterable[Path]) -> None:
+    files = [path for path in outputs if path != STANDARD_OUTPUT]
+    check_outputs(files, inputs=inputs)
+    for path in filter(Path.is_file, files):
+        with _writing(path), path.open("rb") as file:
+            head = file.read(keys.MAX_KEY_FILE_BYTES)
+        if keys.parse_key(head) or documents.declares(head, "secret"):
+            raise OutputError(f"{path} holds a key or a secret; choose another name for the output")
+
+
+def check_new(path: Path, what: str) -> None:
+    if os.path.lexists(path):
+        raise OutputError(
+            f"{path} already exists, and no {what} is written over anything; choose another name"
+        )
+    check_outputs([path])
+
+
+def write_private(path: Path, content: bytes) -> None:
+    """Create a key or secret, with mode 0600 and safely on disk. An existing file stays."""
+    with _writing(path):
+        descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
+        try:
+            with os.fdopen(descriptor, "wb") as file:
+                file.write(content)
+                file.flush()
+                os.fsync(descriptor)
+        except BaseException:
+            path.unlink()
+            raise
+
+
+@contextmanager
+def release_file(path: Path, *, owner_only: bool = False) -> Iterator[Write]:
+    """Standard output for `-`; otherwise an atomic file, gzipped if its name ends in .gz."""
+    if path == STANDARD_OUTPUT:
+        # Unbuffered, so that a live pipe is not held up and a closed one fails only here.
+        try:
+            yield _write_standard_output
+        except OSError as error:
+            raise OutputError(
+                f"cannot write to standard output: {error.strerror}; check what reads it"
+            ) from error
+        return
+    with atomic_write(path, owner_only=owner_only) as file:
+        if path.suffix.lower() == ".gz":
+            with gzip.GzipFile("", "wb", compresslevel=1, fileobj=file, mtime=0) as packed:
+                yield packed.write
+        else:
+            yield file.write
+
+
+def _write_standard_output(data: bytes | memoryview) -> None:
+    left = memoryview(data)
+    while left:
+        left = left[os.write(sys.stdout.fileno(), left) :]
+
+
+class HashedFile:
+    def __init__(self, file: BinaryIO) -> None:
+        self._file, self._hash = file, hashlib.sha256()
+
+    def write(self, data: bytes | memoryview) -> None:
+        self._hash.update(data)
+        self._file.write(data)
+
+    @property
+    def sha256(self) -> str:
+        return self._hash.hexdigest()
+
+
+@contextmanager
+def output_folder(folder: Path) -> Iterator[None]:
+    """Make a folder if there is none, and take it away again if a failure leaves it empty."""
+    created = not folder.is_dir()
+    with _writing(folder):
+        folder.mkdir(exist_ok=True)
+    try:
+        yield
+    except BaseException:
+        if created and not any(folder.iterdir()):
+            folder.rmdir()
+        raise
+
+
+@contextmanager
+def staged_files(folder: Path, last: str) -> Iterator[Path]:
+    """A scratch folder whose files move into `folder` on success, ending with the one named."""
+    with output_folder(folder), _writing(folder):
+        stage = folder / f".sharekit-{secrets.token_hex(6)}.partial"
+        stage.mkdir()
+        try:
+            yield stage
+            for path in sorted(stage.iterdir(), key=lambda path: path.name == last):
+                path.replace(folder / path.name)
+        finally:
+            shutil.rmtree(stage, ignore_errors=True)
+
+
+@contextmanager
+def _writing(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise OutputError(
+            f"cannot write {path}: {error.strerror}; choose a place that is writable and has room"
+        ) from error

@@ -1,0 +1,206 @@
+"""What the capture commands tell their user when they finish."""
+
+from __future__ import annotations
+
+import textwrap
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from sharekit.anonymize.pseudonyms import Ambiguity
+    from sharekit.anonymize.rewrite.rewriter import CaptureSummary
+    from sharekit.workflows.anonymize import AnonymizeResult
+    from sharekit.workflows.multiview import MultiviewResult
+    from sharekit.workflows.reveal import RevealResult
+    from sharekit.workflows.views import ViewsResult
+
+_MOST_EXAMPLES = 10
+_LABEL_WIDTH = 19
+
+
+def of_keygen(path: Path) -> str:
+    return f"Wrote {path}. Keep it private: whoever has it can reverse every release made with it."
+
+
+def of_anonymize(result: AnonymizeResult) -> str:
+    lines = []
+    for file in result.files:
+        summary = file.summary
+        lines.append(f"Wrote {_count(summary.packets, 'packet')} to {_place(file.output)}")
+        mapped = f"{_addresses(summary)} and {summary.mac_addresses:,} MAC addresses"
+        lines.append(_item("Mapped back" if result.reverse else "Mapped", mapped))
+        lines += _cuts(summary, result.keep_payload)
+        lines += _ambiguities(file.ambiguities)
+    if result.reverse:
+        return "\n".join([*lines, "This holds true addresses, and is for the data's owner only."])
+    lines.append(_item("In the clear", f"{_clear(result.strict)}; VLAN and tunnel ids"))
+    if result.strict:
+        lines.append(_shift(result.time_shift_us))
+    if result.keep_payload:
+        exposed = (
+            "payloads were kept unchanged. Real addresses and host names (DNS, DHCP, HTTP, TLS), "
+            "passwords and content are in the release, and can undo its pseudonyms."
+        )
+        lines.append(_item("WARNING", exposed))
+    limit = (
+        "pseudonymized, not anonymous. Whoever recognizes a host by its traffic learns the leading "
+        "bits of every address near it; `sharekit multiview` confines that to one subnet."
+    )
+    return "\n".join([*lines, _item("Limit", limit)])
+
+
+def of_multiview(result: MultiviewResult) -> str:
+    summary = result.summary
+    groups = (
+        f"{_addresses(summary)} addresses, in {result.ipv4_groups:,} /{result.prefix} and "
+        f"{result.ipv6_groups:,} /{result.prefix6} groups"
+    )
+    protected = (
+        "each group's true prefix, and how groups relate. MACs and VLAN and tunnel ids are "
+        "constant. This comes from moving the groups, not from the number of views."
+    )
+    exposed = (
+        "each host's behaviour, the groups' sizes and the shape of the addresses inside a group. "
+        "Recognizing one host exposes its group's prefix; a longer --prefix exposes fewer hosts."
+    )
+    limit = (
+        "pseudonymized, not differentially private. IPv4 pseudonyms can be strangers' real "
+        "addresses, so nobody should probe, block or look them up."
+    )
+    lines = [
+        f"Wrote {_count(summary.packets, 'packet')} for {_count(result.views, 'view')} to "
+        f"{result.bundle}; send that folder to the analyst.",
+        f"Keep {result.secret} to yourself; `sharekit reveal` needs it.",
+        _item("Mapped", groups),
+        *_cuts(summary, keep_payload=False),
+        _item("In the clear", _clear(result.strict)),
+        _item("Protected", protected),
+        _item("Not protected", exposed),
+        *_indistinguishability(result),
+        _item("Limit", limit),
+    ]
+    return "\n".join(lines)
+
+
+def _indistinguishability(result: MultiviewResult) -> Iterator[str]:
+    if result.scheme == 1:
+        figure = (
+            "view indistinguishability 0, which is perfect: the views differ only in random "
+            "labels, so all are equally true, and one view protects as well as many."
+        )
+        yield _item("Scheme I", figure)
+    else:
+        figure = (
+            f"view indistinguishability {result.view_indistinguishability:.3g} (0 is perfect) "
+            "against someone who knows one host in a tenth of the groups, and at least two. This "
+            "counts addresses only, and ignores behaviour."
+        )
+        yield _item("Scheme II", figure)
+        warning = "traffic usually reveals Scheme II's real view, leaving Scheme I's protection."
+        yield _item("WARNING", warning)
+    if result.scheme == 1 and max(result.ipv4_groups, result.ipv6_groups) <= 1:
+        yield _item("Note", "with no two groups to trade places, all views are identical.")
+
+
+def of_views(result: ViewsResult) -> str:
+    written = _count(len(result.files), "report" if result.ran_command else "view")
+    if result.ran_command:
+        advice = f"Send the owner the whole folder, with all {result.views} reports."
+    else:
+        advice = (
+            "Analyse every view alike, save the results there as report-01.txt and so on, and send "
+            "the owner all of them with the receipt."
+        )
+    return f"Wrote {written} and a receipt to {result.folder}.\n{advice}"
+
+
+def of_reveal(result: RevealResult) -> str:
+    lines = [
+        f"Checked {_count(result.reports, 'result')}, and wrote the real view's to "
+        f"{_place(result.output)}. It is for the data's owner only.",
+        _item("Restored", f"{result.restored:,} addresses and blocks"),
+    ]
+    if result.unmapped:
+        treatment = "left as they are" if result.is_capture else "marked [unmapped]"
+        why = "not in the trace, or blocks wider than a group"
+        examples = _examples(result.unmapped_examples)
+        lines.append(
+            _item("Not mapped back", f"{result.unmapped:,} {treatment} ({why}): {examples}")
+        )
+    if result.foreign:
+        why = "flagged here only: no view held them, so they came from the analysis"
+        examples = _examples(result.foreign_examples)
+        lines.append(_item("Not mapped back", f"{result.foreign:,} {why}: {examples}"))
+    if not result.hashes_checked:
+        note = "these reports were not made by `views --run`, so the receipt has no hashes of them."
+        lines.append(_item("Note", note))
+    if result.time_shift_us:
+        lines.append(_shift(result.time_shift_us))
+    return "\n".join(lines)
+
+
+def _cuts(summary: CaptureSummary, keep_payload: bool) -> Iterator[str]:
+    if summary.protocols:
+        yield _item("Headers", ", ".join(summary.protocols))
+    what = "padding and trailers" if keep_payload else "payload, padding and trailers"
+    yield _item("Cut", f"{summary.bytes_cut:,} bytes of {what}; options and checksums were redone")
+    links = ", ".join(summary.unknown_link_types)
+    causes = {
+        "at an unknown protocol": summary.unknown_protocol,
+        "at a malformed header": summary.malformed,
+        "in a partly captured or quoted header": summary.cut_short,
+        "at the limit of nesting": summary.too_deep,
+        f"at once, having link type {links}": summary.unknown_link,
+    }
+    if counts := [f"{count:,} {cause}" for cause, count in causes.items() if count]:
+        yield _item("Headers ended", "; ".join(counts))
+    if summary.ends_mid_packet:
+        yield _item(
+            "WARNING", "the input is truncated mid-packet; its whole packets were released."
+        )
+
+
+def _ambiguities(ambiguities: Sequence[Ambiguity]) -> Iterator[str]:
+    if settled := [f"{a.pseudonym} to {a.restored}" for a in ambiguities if a.restored]:
+        how = "settled by use, as only hosts send and only groups have multicast MACs"
+        yield _item("Ambiguous", f"{len(settled):,} {how}: {_examples(settled)}")
+    if left := [f"{a.pseudonym} ({a.host} or {a.special})" for a in ambiguities if not a.restored]:
+        why = "left unchanged, as each may be a host's pseudonym or a special address"
+        yield _item("Ambiguous", f"{len(left):,} {why}:")
+        yield from (" " * _LABEL_WIDTH + entry for entry in left)
+
+
+def _clear(strict: bool) -> str:
+    common = "lengths, flags, windows, and unspecified, loopback, broadcast and well-known groups"
+    if strict:
+        return f"gaps between packets, service ports, {common}"
+    return f"times, ports, TTLs, IP ids and sequence numbers (--strict hides these); {common}"
+
+
+def _shift(shift_us: int) -> str:
+    seconds, fraction = divmod(shift_us, 10**6)
+    return _item("Owner only", f"times are {seconds}.{fraction:06} s later than the true ones.")
+
+
+def _addresses(summary: CaptureSummary) -> str:
+    return f"{summary.ipv4_addresses:,} IPv4, {summary.ipv6_addresses:,} IPv6"
+
+
+def _examples(texts: Sequence[str]) -> str:
+    return ", ".join(texts[:_MOST_EXAMPLES]) + (", ..." if len(texts) > _MOST_EXAMPLES else "")
+
+
+def _place(path: Path) -> str:
+    return "standard output" if str(path) == "-" else str(path)
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def _item(label: str, text: str) -> str:
+    first, rest = f"  {label}:".ljust(_LABEL_WIDTH), " " * _LABEL_WIDTH
+    return textwrap.fill(
+        text, 100, initial_indent=first, subsequent_indent=rest, break_on_hyphens=False
+    )

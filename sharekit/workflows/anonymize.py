@@ -1,0 +1,121 @@
+"""`sharekit anonymize`: captures to header traces with prefix-preserving pseudonyms."""
+
+import os
+import sys
+from collections.abc import Sequence
+from contextlib import nullcontext
+from dataclasses import dataclass
+from pathlib import Path
+
+from sharekit.anonymize import outputs
+from sharekit.anonymize.keys import read_key
+from sharekit.anonymize.pseudonyms import Ambiguity, KeyedMap, ReverseMap
+from sharekit.anonymize.rewrite.policy import Policy
+from sharekit.anonymize.rewrite.rewriter import CaptureSummary, Release, Rewriter
+from sharekit.anonymize.rewrite.strict import Disguise
+from sharekit.errors import UsageError
+from sharekit.ingest.capture.reader import STANDARD_STREAM, open_capture
+from sharekit.progress import Progress, silent
+
+PathLike = str | os.PathLike[str]
+
+
+@dataclass(frozen=True)
+class AnonymizedFile:
+    source: Path
+    output: Path
+    summary: CaptureSummary
+    ambiguities: tuple[Ambiguity, ...]  # Only `reverse` finds these.
+
+
+@dataclass(frozen=True)
+class AnonymizeResult:
+    files: tuple[AnonymizedFile, ...]
+    reverse: bool
+    keep_payload: bool
+    strict: bool
+    time_shift_us: int  # For the owner only.
+
+
+def anonymize(
+    inputs: PathLike | Sequence[PathLike],
+    output: PathLike | None = None,
+    *,
+    key: PathLike,
+    reverse: bool = False,
+    keep_payload: bool = False,
+    strict: bool = False,
+    progress: Progress = silent,
+) -> AnonymizeResult:
+    """Rewrite captures under the key in the file `key`. The result is pseudonymized, no more.
+
+    `output` is a file for one input and a folder for several; `-` is standard input or output.
+    `reverse` restores the addresses of a release. `keep_payload` releases IP payloads as they
+    are, with any names, addresses and credentials in them. `strict` also disguises times, ids,
+    sequence numbers, ephemeral ports and TTLs.
+    """
+    sources = [*map(Path, [inputs] if isinstance(inputs, str | os.PathLike) else inputs)]
+    if reverse and strict:
+        raise UsageError(
+            "--reverse restores addresses only, and cannot undo --strict; leave it out"
+        )
+    key_bytes = read_key(Path(key))
+    folder, targets = _plan(sources, output, "restored" if reverse else "anon")
+    rules = Policy(keep_payload=keep_payload, strict=strict)
+    disguise = Disguise(key_bytes) if strict else None
+    keyed_map, files = KeyedMap(key_bytes), []
+
+    if len(sources) > 1:  # Find a stray file now, not after hours of work on the others.
+        for source in filter(lambda path: not path.is_fifo(), sources):
+            with open_capture(source):
+                pass
+    with outputs.output_folder(folder) if folder else nullcontext():
+        outputs.check_releases(targets, inputs=[*sources, Path(key)])
+        for source, target in zip(sources, targets, strict=True):
+            way_back = _reverse_map(source, key_bytes, progress) if reverse else None
+            with (
+                open_capture(source) as capture,
+                outputs.release_file(target, owner_only=reverse) as write,
+            ):
+                release = Release(write, way_back or keyed_map, groups_follow_hosts=True)
+                rewriter = Rewriter(capture, rules, disguise=disguise, progress=progress)
+                summary = rewriter.rewrite([release])
+            ambiguities = tuple(way_back.ambiguities) if way_back else ()
+            files.append(AnonymizedFile(source, target, summary, ambiguities))
+    shift_us = disguise.shift_us if disguise else 0
+    return AnonymizeResult(tuple(files), reverse, keep_payload, strict, shift_us)
+
+
+def _plan(
+    sources: list[Path], output: PathLike | None, label: str
+) -> tuple[Path | None, list[Path]]:
+    """The folder that may have to be made, and each source's output."""
+    if not sources:
+        raise UsageError("no input was given; name at least one capture")
+    piped = STANDARD_STREAM in sources
+    target = Path(output) if output is not None else STANDARD_STREAM if piped else Path()
+    if len(sources) > 1 and (piped or target == STANDARD_STREAM):
+        raise UsageError("a pipe carries one capture; give several as files, and a folder for -o")
+    if piped and sys.stdin.isatty():
+        raise UsageError("standard input is a terminal; pipe a capture in, or name a file")
+    if target == STANDARD_STREAM:
+        if sys.stdout.isatty():
+            raise UsageError("a capture cannot go to a terminal; pipe it on, or give -o FILE")
+        return None, [target]
+    is_folder = target.is_dir() or os.fspath(output or "").endswith(("/", os.sep))
+    if piped or (len(sources) == 1 and not is_folder):
+        return None, [target]
+    if not is_folder and (target.exists() or outputs.split_name(target)[1]):
+        raise UsageError(f"{target} names a file, but there are several inputs; give -o a folder")
+    names = map(outputs.split_name, sources)
+    return target, [target / f"{stem}.{label}{ending or '.pcap'}" for stem, ending in names]
+
+
+def _reverse_map(source: Path, key: bytes, progress: Progress) -> ReverseMap:
+    if source == STANDARD_STREAM or source.is_fifo():  # It cannot be read twice.
+        return ReverseMap(key, {}, {})
+    with open_capture(source) as capture:
+        survey = Rewriter(capture, Policy(only_senders=True), progress=progress)
+        survey.survey()
+    groups = {width: table.addresses for width, table in survey.groups.items()}
+    return ReverseMap(key, survey.addresses, groups)

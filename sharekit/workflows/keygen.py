@@ -1,0 +1,16 @@
+"""`sharekit keygen`."""
+
+import os
+import secrets
+from pathlib import Path
+
+from sharekit.anonymize import outputs
+from sharekit.anonymize.keys import KEY_BYTES
+
+
+def keygen(path: str | os.PathLike[str]) -> Path:
+    """Write a new key for `anonymize` as 64 hex digits, with mode 0600, and return its path."""
+    path = Path(path)
+    outputs.check_new(path, "key")
+    outputs.write_private(path, secrets.token_hex(KEY_BYTES).encode() + b"\n")
+    return path

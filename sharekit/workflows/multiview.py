@@ -1,0 +1,134 @@
+"""`sharekit multiview`: one capture to a bundle for the analyst and a secret for the owner."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from random import Random, SystemRandom
+
+from sharekit.anonymize import exchange, indistinguishability, outputs
+from sharekit.anonymize.addresses import IPV4, IPV6, Index
+from sharekit.anonymize.keys import KEY_BYTES
+from sharekit.anonymize.migration import PREFIX_OPTIONS, SHORTEST_PREFIX, migrate
+from sharekit.anonymize.rewrite.policy import Policy
+from sharekit.anonymize.rewrite.rewriter import CaptureSummary, Release, Rewriter
+from sharekit.anonymize.rewrite.strict import Disguise
+from sharekit.anonymize.shuffles import MAX_VIEWS, SEED_BYTES, Settings, Shuffles, ViewMap
+from sharekit.errors import InputError, OutputError, UsageError
+from sharekit.ingest.capture.reader import STANDARD_STREAM, open_capture
+from sharekit.progress import Progress, silent
+
+
+@dataclass(frozen=True)
+class MultiviewResult:
+    """Holds nothing that tells which view is real."""
+
+    bundle: Path
+    secret: Path
+    views: int
+    scheme: int
+    prefix: int
+    prefix6: int
+    strict: bool
+    ipv4_groups: int
+    ipv6_groups: int
+    # From addresses alone, against someone who knows a host in a tenth of the groups. Not DP.
+    view_indistinguishability: float
+    summary: CaptureSummary
+
+
+def multiview(
+    trace: str | os.PathLike[str],
+    output: str | os.PathLike[str] | None = None,
+    *,
+    views: int = 20,
+    secret: str | os.PathLike[str] | None = None,
+    scheme: int = 1,
+    prefix: int = 24,
+    prefix6: int = 64,
+    strict: bool = False,
+    progress: Progress = silent,
+    _random: Random | None = None,
+) -> MultiviewResult:
+    """Write a bundle, from which `views` makes that many views, and the secret that `reveal` needs.
+
+    Addresses that share `prefix` bits (`prefix6` in IPv6) stay together under a random new prefix.
+    Scheme 1 shuffles whole groups between views, and scheme 2 single hosts.
+    """
+    trace, random = Path(trace), _random or SystemRandom()
+    prefix_bits = {IPV4: prefix, IPV6: prefix6}
+    settings = Settings(scheme, views, prefix_bits, random.randbytes(SEED_BYTES))
+    _check_settings(settings)
+    if trace == STANDARD_STREAM or trace.is_fifo():
+        raise UsageError("multiview reads its trace twice, so not from a pipe; save it to a file")
+    bundle = Path(output) if output is not None else Path(f"{outputs.split_name(trace)[0]}.bundle")
+    secret = _secret_path(bundle, secret)
+
+    with open_capture(trace) as capture:
+        survey = Rewriter(capture, Policy(), progress=progress)
+        survey.survey()
+    real = survey.addresses
+    if not any(map(len, real.values())):
+        raise InputError(
+            f"{trace} holds no IP address, so there are no views to make; "
+            "give a capture of IP or ARP traffic"
+        )
+    key, migrations, real_view = random.randbytes(KEY_BYTES), {}, {}
+    for width, bits in prefix_bits.items():
+        migrations[width], real_view[width] = migrate(real[width], bits, key, random)
+    shuffles, real_number = Shuffles(real_view, settings), random.randint(1, views)
+    to_seed = ViewMap({w: Index(real[w]) for w in real}, shuffles.seed(real_number), trace)
+    rules = Policy(strict=strict, constant_circuits=True)
+    disguise = Disguise(key) if strict else None
+
+    with outputs.staged_files(bundle, last=exchange.MANIFEST) as stage:
+        with open_capture(trace) as capture, (stage / exchange.SEED_TRACE).open("wb") as file:
+            seed_trace = outputs.HashedFile(file)
+            rewriter = Rewriter(capture, rules, disguise=disguise, progress=progress)
+            summary = rewriter.rewrite([Release(seed_trace.write, to_seed)])
+        to_seed.check_all_seen(rewriter.addresses)
+        manifest = exchange.Manifest(settings, shuffles.slot_count, seed_trace.sha256)
+        (stage / exchange.MANIFEST).write_bytes(manifest.encode())
+        shift_us = disguise.shift_us if disguise else 0
+        # Before the bundle appears, so that no bundle ever lacks its secret.
+        owners = exchange.Secret(manifest.digest, views, real_number, shift_us, migrations)
+        outputs.write_private(secret, owners.encode())
+
+    return MultiviewResult(
+        bundle=bundle,
+        secret=secret,
+        views=views,
+        scheme=scheme,
+        prefix=prefix,
+        prefix6=prefix6,
+        strict=strict,
+        ipv4_groups=len(migrations[IPV4].new_prefixes),
+        ipv6_groups=len(migrations[IPV6].new_prefixes),
+        view_indistinguishability=indistinguishability.scheme_two(shuffles) if scheme == 2 else 0.0,
+        summary=summary,
+    )
+
+
+def _check_settings(settings: Settings) -> None:
+    if not 1 <= settings.views <= MAX_VIEWS:
+        raise UsageError(f"--views must be from 1 to {MAX_VIEWS}, not {settings.views}")
+    if settings.scheme not in (1, 2):
+        raise UsageError(f"--scheme must be 1 or 2, not {settings.scheme}")
+    for width, bits in settings.prefix_bits.items():
+        if not SHORTEST_PREFIX <= bits <= 8 * width:
+            option = PREFIX_OPTIONS[width]
+            raise UsageError(f"{option} must be from {SHORTEST_PREFIX} to {8 * width}, not {bits}")
+
+
+def _secret_path(bundle: Path, given: str | os.PathLike[str] | None) -> Path:
+    """Check that the bundle will hold nothing else, and that the secret has a place outside it."""
+    if os.path.lexists(bundle) and (not bundle.is_dir() or any(bundle.iterdir())):
+        raise OutputError(f"{bundle} already exists and is not an empty folder; choose another -o")
+    named = bundle if bundle.name not in ("", "..") else bundle.resolve()
+    secret = Path(given) if given is not None else Path(f"{named}.secret.json")
+    if secret.resolve().is_relative_to(bundle.resolve()):
+        raise UsageError(
+            f"the secret {secret} would be inside the bundle, which goes to the analyst; "
+            "give --secret a place outside it"
+        )
+    outputs.check_new(secret, "secret")
+    return secret

@@ -1,0 +1,162 @@
+"""`sharekit views`: the analyst's side. It needs the bundle and nothing else."""
+
+import hashlib
+import os
+import shlex
+import subprocess
+import tempfile
+from collections.abc import Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path
+
+from sharekit.anonymize import documents, exchange, outputs
+from sharekit.anonymize.addresses import Index
+from sharekit.anonymize.exchange import Manifest, Receipt
+from sharekit.anonymize.rewrite.policy import Policy
+from sharekit.anonymize.rewrite.rewriter import Release, Rewriter
+from sharekit.anonymize.shuffles import Shuffles, ViewMap
+from sharekit.errors import InputError, OutputError, UsageError
+from sharekit.ingest.capture.reader import open_capture
+from sharekit.progress import Progress, silent
+
+PLACEHOLDER = "{}"
+# Views written in one pass share its dissection, but each needs an open file and an address table.
+_MOST_VIEWS_AT_ONCE, _MOST_TABLE_BYTES = 32, 32 << 20
+
+
+@dataclass(frozen=True)
+class ViewsResult:
+    folder: Path
+    files: tuple[Path, ...]  # The views, or the reports if a command was run.
+    receipt: Path
+    views: int  # How many the bundle has.
+    ran_command: bool
+
+
+def views(
+    bundle: str | os.PathLike[str],
+    output: str | os.PathLike[str] | None = None,
+    *,
+    view: int | None = None,
+    run: str | Sequence[str] | None = None,
+    progress: Progress = silent,
+) -> ViewsResult:
+    """Write a bundle's views, or only number `view`, with a receipt that ties them to the bundle.
+
+    With `run`, each view exists only while that command analyses it, and the command's standard
+    output is kept as the view's report. `{}` in the command stands for the view's file. No shell
+    is involved: a string is only split into words as a shell would split it.
+    """
+    bundle, command = Path(bundle), _parse_command(run) if run is not None else []
+    manifest = Manifest.read(bundle)
+    total = manifest.settings.views
+    if view is not None and not 1 <= view <= total:
+        raise UsageError(f"{bundle} has views 1 to {total}, not {view}; choose one of those")
+    numbers = range(1, total + 1) if view is None else range(view, view + 1)
+    stem = bundle.resolve().name.removesuffix(".bundle")
+    default = f"{stem}.reports" if command else f"{stem}.views"
+    folder = Path(output) if output is not None else Path(default)
+    names = [(exchange.report_name if command else exchange.view_name)(n, total) for n in numbers]
+    receipt = _continued_receipt(folder, manifest, command)
+    seed = _SeedTrace(bundle, manifest)
+
+    with outputs.staged_files(folder, last=exchange.RECEIPT) as stage:
+        outputs.check_releases([folder / name for name in names], inputs=[seed.path])
+        hashes: list[str] = []
+        step = 1 if command else seed.views_at_once
+        for first in range(0, len(numbers), step):
+            progress("Views", first, len(numbers))
+            if not command:
+                hashes += seed.write_views(numbers[first : first + step], stage).values()
+                continue
+            # Whatever the command leaves beside the view goes with it.
+            with tempfile.TemporaryDirectory(dir=stage) as scratch:
+                (path,) = seed.write_views(numbers[first : first + 1], Path(scratch))
+                hashes.append(_analyse(command, path, stage / names[first]))
+        files = {**receipt.files, **dict(zip(names, hashes, strict=True))}
+        receipt = Receipt(receipt.bundle, receipt.command_sha256, files)
+        (stage / exchange.RECEIPT).write_bytes(receipt.encode())
+    written = tuple(folder / name for name in names)
+    return ViewsResult(folder, written, folder / exchange.RECEIPT, total, bool(command))
+
+
+class _SeedTrace:
+    """A bundle's trace, checked against its manifest."""
+
+    def __init__(self, bundle: Path, manifest: Manifest) -> None:
+        self.path, self._views = bundle / exchange.SEED_TRACE, manifest.settings.views
+        changed = InputError(
+            f"{self.path} does not match its manifest, so the bundle is damaged or has been "
+            "changed; ask its owner for a fresh copy"
+        )
+        with documents.open_plain_file(self.path, exchange.BUNDLE_FIX) as file:
+            if hashlib.file_digest(file, "sha256").hexdigest() != manifest.seed_trace_sha256:
+                raise changed
+        with open_capture(self.path) as capture:
+            survey = Rewriter(capture, Policy())
+            survey.survey()
+        self._shuffles = Shuffles(survey.addresses, manifest.settings)
+        if self._shuffles.slot_count != manifest.slots:
+            raise changed
+        self._indexes = {width: Index(found) for width, found in survey.addresses.items()}
+        table_bytes = 1 + sum(found.nbytes for found in survey.addresses.values())
+        self.views_at_once = max(1, min(_MOST_VIEWS_AT_ONCE, _MOST_TABLE_BYTES // table_bytes))
+
+    def write_views(self, numbers: range, folder: Path) -> dict[Path, str]:
+        """Write these views in one pass, and return each one's path and SHA-256."""
+        with ExitStack() as stack:
+            files, releases = {}, []
+            for number in numbers:
+                path = folder / exchange.view_name(number, self._views)
+                files[path] = outputs.HashedFile(stack.enter_context(path.open("wb")))
+                to_view = ViewMap(self._indexes, self._shuffles.view(number), self.path)
+                releases.append(Release(files[path].write, to_view))
+            Rewriter(stack.enter_context(open_capture(self.path)), Policy()).rewrite(releases)
+        return {path: file.sha256 for path, file in files.items()}
+
+
+def _parse_command(run: str | Sequence[str]) -> list[str]:
+    try:
+        words = shlex.split(run) if isinstance(run, str) else [*map(os.fspath, run)]
+    except ValueError as error:
+        raise UsageError(f"--run cannot be split into words ({error}); check its quotes") from None
+    if not any(PLACEHOLDER in word for word in words[1:]):
+        raise UsageError(
+            "--run needs a program, and {} where the view's file goes, as in --run 'tshark -nr {}'"
+        )
+    return words
+
+
+def _continued_receipt(folder: Path, manifest: Manifest, command: list[str]) -> Receipt:
+    """What the folder's receipt still vouches for, so that views can be done one at a time."""
+    command_sha256 = documents.digest(command)
+    if not os.path.lexists(folder / exchange.RECEIPT):
+        return Receipt(manifest.digest, command_sha256, {})
+    earlier = Receipt.read(folder)
+    if earlier.bundle != manifest.digest:
+        raise OutputError(f"{folder} holds the results of another bundle; choose another -o")
+    if not command or earlier.command_sha256 == command_sha256:
+        return earlier
+    # Reports from two different commands must not pass for one set.
+    kept = {name: value for name, value in earlier.files.items() if name.startswith("view")}
+    return Receipt(manifest.digest, command_sha256, kept)
+
+
+def _analyse(command: list[str], view: Path, report: Path) -> str:
+    """Run the command on one view, and return the report's SHA-256."""
+    words = [word.replace(PLACEHOLDER, str(view.absolute())) for word in command]
+    with report.open("w+b") as file:
+        try:
+            status = subprocess.call(words, stdin=subprocess.DEVNULL, stdout=file)
+        except OSError as error:
+            raise UsageError(
+                f"cannot run {words[0]}: {error.strerror}; give --run a program that is installed"
+            ) from error
+        if status != 0:
+            raise UsageError(
+                f"{words[0]} ended with status {status} on {view.name}, so no reports were kept; "
+                "fix the command (pipes and redirections need a script, as no shell runs it)"
+            )
+        file.seek(0)
+        return hashlib.file_digest(file, "sha256").hexdigest()
