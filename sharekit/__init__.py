@@ -9,27 +9,36 @@ if TYPE_CHECKING:
     from sharekit.workflows.anonymize import anonymize
     from sharekit.workflows.keygen import keygen
     from sharekit.workflows.multiview import multiview
+    from sharekit.workflows.release import Release
     from sharekit.workflows.reveal import reveal
+    from sharekit.workflows.sample import sample
+    from sharekit.workflows.synth import synth
     from sharekit.workflows.views import views
 
 # Public name -> its module. Loaded on first use, so that no command pays for another's libraries.
 _EXPORTS: dict[str, str] = {
+    "Release": "sharekit.workflows.release",
     "anonymize": "sharekit.workflows.anonymize",
     "keygen": "sharekit.workflows.keygen",
     "multiview": "sharekit.workflows.multiview",
     "reveal": "sharekit.workflows.reveal",
+    "sample": "sharekit.workflows.sample",
+    "synth": "sharekit.workflows.synth",
     "views": "sharekit.workflows.views",
 }
 
 __all__ = [
     "InputError",
     "OutputError",
+    "Release",
     "SharekitError",
     "UsageError",
     "anonymize",
     "keygen",
     "multiview",
     "reveal",
+    "sample",
+    "synth",
     "views",
 ]
 

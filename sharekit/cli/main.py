@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from sharekit.cli import captures
+from sharekit.cli import captures, synthesis
 from sharekit.cli.console import say
 from sharekit.errors import SharekitError
 
@@ -18,6 +18,7 @@ app = typer.Typer(
     # A rich traceback would print local variables, which hold real data and keys.
     pretty_exceptions_enable=False,
 )
+synthesis.register(app)
 captures.register(app)
 
 

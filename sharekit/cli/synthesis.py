@@ -1,0 +1,155 @@
+"""`sharekit synth` and `sharekit sample`."""
+
+import math
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+import sharekit
+from sharekit.cli.console import progress_bars, say
+from sharekit.errors import UsageError
+
+if TYPE_CHECKING:
+    from sharekit.workflows.release import Release
+
+Rows = Annotated[
+    int | None,
+    typer.Option(metavar="N", help="Rows to write. Default: a noisy count of the real ones."),
+]
+_OUTPUT_HELP = "The table to write. Its extension can choose .csv, .tsv, .arff, .parquet or .gz."
+
+
+def register(app: typer.Typer) -> None:
+    app.command()(synth)
+    app.command()(sample)
+
+
+def synth(
+    data: Annotated[Path, typer.Argument(metavar="DATA", help="The real table.")],
+    epsilon: Annotated[
+        float | None,
+        typer.Option(metavar="E", help="The privacy budget, required. Smaller is more private."),
+    ] = None,
+    delta: Annotated[float | None, typer.Option(metavar="D", help="Default: 1e-6.")] = None,
+    output: Annotated[
+        Path | None,
+        typer.Option(
+            "--output", "-o", metavar="OUT", help=f"{_OUTPUT_HELP} Default: NAME.synthetic.EXT."
+        ),
+    ] = None,
+    rows: Rows = None,
+    schema: Annotated[
+        str | None,
+        typer.Option(metavar="NAME|FILE", help="The public schema. Default: recognised."),
+    ] = None,
+    label: Annotated[
+        str | None, typer.Option(metavar="COL", help="The label's heading, if it is unusual.")
+    ] = None,
+    recipe: Annotated[
+        str,
+        typer.Option(
+            metavar="NAME",
+            help="default; paper (a Wasserstein GAN from scratch); or one stage alone: classes, gan.",
+        ),
+    ] = "default",
+    save_model: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Keep the model, for `sharekit sample`.")
+    ] = None,
+    unsafe_no_privacy: Annotated[
+        bool,
+        typer.Option("--unsafe-no-privacy", help="Add no noise. The output must not be shared."),
+    ] = False,
+) -> None:
+    """Make a differentially private synthetic table.
+
+    The privacy statement goes beside it, as OUT.privacy.json.
+
+    \b
+    Examples:
+      sharekit synth KDDTrain+.txt --epsilon 6.7
+      sharekit synth KDDTrain+.txt --epsilon 1 -o shared.csv --save-model kdd.model
+    """
+    mark = "NOT-PRIVATE" if unsafe_no_privacy else "synthetic"
+    with progress_bars() as progress:
+        release = sharekit.synth(
+            data,
+            epsilon=epsilon,
+            delta=delta,
+            output=output or _name_after(data, mark),
+            rows=rows,
+            schema=schema,
+            label=label,
+            recipe=recipe,
+            save_model=save_model,
+            unsafe_no_privacy=unsafe_no_privacy,
+            progress=progress,
+        )
+    _report(release)
+
+
+def sample(
+    model: Annotated[Path, typer.Argument(metavar="MODEL", help="From synth --save-model.")],
+    output: Annotated[Path, typer.Option("--output", "-o", metavar="OUT", help=_OUTPUT_HELP)],
+    rows: Rows = None,
+    where: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="COL=VALUE", help="Only such rows; a label may be a family. Repeatable."
+        ),
+    ] = None,
+    balance: Annotated[bool, typer.Option("--balance", help="Equally many of each label.")] = False,
+    seed: Annotated[int | None, typer.Option(metavar="S", help="Repeat the same draw.")] = None,
+) -> None:
+    """Draw more rows from a model, at no further privacy cost.
+
+    \b
+    Examples:
+      sharekit sample kdd.model -o more.csv --rows 500000
+      sharekit sample kdd.model -o floods.csv --rows 1000 --where label=neptune
+      sharekit sample kdd.model -o balanced.csv --balance --seed 1
+    """
+    conditions = dict(text.split("=", 1) for text in where or [] if "=" in text)
+    if len(conditions) < len(where or []):
+        raise UsageError("--where takes COL=VALUE, once for a column, as in --where label=neptune")
+    with progress_bars() as progress:
+        release = sharekit.sample(
+            model,
+            output=output,
+            rows=rows,
+            where=conditions,
+            balance=balance,
+            seed=seed,
+            progress=progress,
+        )
+    _report(release)
+
+
+def _name_after(data: Path, mark: str) -> Path:
+    """KDDTrain+.txt.gz gives KDDTrain+.synthetic.txt.gz, in the current folder."""
+    compression = data.suffix if data.suffix.lower() == ".gz" else ""
+    plain = Path(data.name.removesuffix(compression))
+    return Path(f"{plain.stem}.{mark}{plain.suffix}{compression}")
+
+
+def _report(release: "Release") -> None:
+    table, statement, *model = release.files
+    say(f"Wrote {release.rows:,} synthetic rows to {table}")
+    say(f"Wrote the privacy statement to {statement}")
+    if model:
+        say(f"Wrote the model to {model[0]}")
+    say(release.statement["summary"])
+    total = release.running_total
+    if total is None:
+        return
+    say("\nFor the owner's eyes only:")
+    spent = (
+        "no guarantee, if the one without privacy is shared"
+        if math.isinf(total.epsilon)
+        else f"ε = {math.ceil(total.epsilon * 100) / 100:g}, δ = {total.delta:g}"
+    )
+    for note in (
+        *release.owner_notes,
+        f"Running total for this data, {total.runs} run(s): {spent}.",
+    ):
+        say(f"  {note}")

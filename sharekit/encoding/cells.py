@@ -1,0 +1,67 @@
+"""The fixed rules by which one cell's text becomes a value. No rule looks at another row."""
+
+import math
+import re
+from collections.abc import Callable
+from functools import lru_cache
+from typing import NamedTuple
+
+from sharekit.encoding.spelling import CASES, NUMBER_STYLES, spell_case, spell_number
+from sharekit.ingest.schema import Number, Schema, value_key
+from sharekit.privacy.records import MISSING
+
+ANY_STYLE = 0xFF
+_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}([,.' \xa0\u202f])\d{3}(\1\d{3})*")
+_TRUTH_VALUES = {"false": "0", "true": "1"}
+
+
+class Cell(NamedTuple):
+    value: int = MISSING
+    """Ticks above the column's lowest value, or an index into its vocabulary."""
+    styles: int = ANY_STYLE
+    """One bit for each number style or case that would write the value just so."""
+    clamped: bool = False
+    dotted: bool = False
+
+
+def cell_reader(schema: Schema, name: str, *, decimal_comma: bool) -> Callable[[str], Cell]:
+    """`decimal_comma` says that the format is one where 1.000 means a thousand."""
+    column = schema.columns[name]
+    if isinstance(column, Number):
+        return lru_cache(1 << 15)(lambda text: _read_number(text, column, decimal_comma))
+    values = schema.vocabulary(name)
+    indices = {value_key(value): index for index, value in enumerate(values)}
+    return lru_cache(1 << 15)(lambda text: _read_category(text, values, indices))
+
+
+def _read_number(text: str, column: Number, decimal_comma: bool) -> Cell:
+    text = plain = text.strip().strip("'\"")
+    grouped = _THOUSANDS.fullmatch(text)
+    if grouped and not column.decimals and (grouped[1] != "." or grouped[2] or decimal_comma):
+        plain = text.replace(grouped[1], "")
+    plain = _TRUTH_VALUES.get(plain.lower(), plain).replace(",", ".")
+    try:
+        number = float(plain.removesuffix("%")) / (100 if plain.endswith("%") else 1)
+    except ValueError:
+        return Cell()
+    inside = min(max(number, column.low), column.high)
+    if math.isnan(number) or (not column.decimals and inside != round(inside)):
+        return Cell()
+    matches = (spell_number(inside, column.decimals, style) == text for style in NUMBER_STYLES)
+    return Cell(
+        round(inside * 10.0**column.decimals) - column.lowest_tick,
+        sum(match << bit for bit, match in enumerate(matches)) or ANY_STYLE,
+        clamped=inside != number,
+    )
+
+
+def _read_category(text: str, values: tuple[str, ...], indices: dict[str, int]) -> Cell:
+    key = value_key(text)
+    index = indices.get(key, indices.get(key.removesuffix(".0")))
+    if index is None:
+        return Cell()
+    text = text.strip().strip("'\"")
+    dotted = text.endswith(".") and not values[index].endswith(".")
+    matches = (spell_case(values[index], case) + "." * dotted == text for case in CASES)
+    styles = sum(match << bit for bit, match in enumerate(matches)) or ANY_STYLE
+    return Cell(index, styles, dotted=dotted)

@@ -1,0 +1,81 @@
+"""From bins back to a table of values, spelled as the real file spells them."""
+
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+from sharekit.encoding.bins import FieldBins
+from sharekit.encoding.domain import Domain, Ints, NumberField
+from sharekit.encoding.spelling import Spelling
+from sharekit.ingest.layout import Layout
+from sharekit.ingest.schema import Number
+from sharekit.ingest.writer import OutputColumn
+
+Values = dict[str, Ints]
+"""By column: ticks above the lowest value, or indices into the vocabulary."""
+
+
+@dataclass(frozen=True)
+class Decoder:
+    domain: Domain
+    bins: list[FieldBins]
+    spelling: Spelling
+    layout: Layout
+
+    @property
+    def headings(self) -> dict[str, str]:
+        names = list(self.domain.schema.columns)
+        return dict(zip(names, self.layout.headings or names, strict=True))
+
+    def values(self, binned: Ints, rng: np.random.Generator) -> Values:
+        values: Values = {}
+        for field, bins, codes in zip(self.domain.fields, self.bins, binned.T, strict=True):
+            cells = bins.draw_cells(codes, rng)
+            if isinstance(field, NumberField):
+                values[field.name] = rng.integers(field.edges[cells], field.edges[cells + 1])
+            else:
+                values.update(zip(field.names, np.unravel_index(cells, field.shape), strict=True))
+        return values
+
+    def frame(self, values: Values, *, first_row: int = 0) -> pd.DataFrame:
+        schema = self.domain.schema
+        columns = {}
+        for name, heading in self.headings.items():
+            column = schema.columns[name]
+            if isinstance(column, Number):
+                ticks = values[name] + column.lowest_tick
+                columns[heading] = ticks / 10**column.decimals if column.decimals else ticks
+            else:
+                spelled = pd.array(self.spelling.categories(schema, name), dtype="str")
+                columns[heading] = spelled.take(values[name])
+        frame = pd.DataFrame(columns)
+        if self.layout.row_number_heading is not None:
+            frame.insert(0, self.layout.row_number_heading, first_row + np.arange(len(frame)))
+        return frame
+
+    def output_columns(self, layout: Layout) -> list[OutputColumn]:
+        """How the columns of a frame are written in the given layout."""
+        schema = self.domain.schema
+        same_format = (layout.format, layout.delimiter) == (
+            self.layout.format,
+            self.layout.delimiter,
+        )
+        spelling = self.spelling if same_format else self.spelling.with_decimal_points()
+        columns = []
+        if layout.row_number_heading is not None:
+            columns.append(OutputColumn(layout.row_number_heading))
+        for name, heading in self.headings.items():
+            column = schema.columns[name]
+            if isinstance(column, Number):
+                spell = partial(spelling.number, column=column)
+                whole = range(int(column.low), int(column.high) + 1)
+                nominal = list(map(spell, whole)) if column.nominal else None
+                columns.append(OutputColumn(heading, spell, nominal))
+            else:
+                values = np.array(spelling.categories(schema, name))
+                if name == schema.label:
+                    values = values[self.bins[0].bin_of_cell >= 0]
+                columns.append(OutputColumn(heading, None, values.tolist()))
+        return columns

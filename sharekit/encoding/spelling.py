@@ -1,0 +1,86 @@
+"""How the real file spells its values. That is in the rows, so it is learned by noisy vote."""
+
+from typing import Literal, get_args
+
+import numpy as np
+
+from sharekit.ingest.schema import Document, Number, Schema
+from sharekit.privacy.counts import NoisyCounts, noisy_histograms
+from sharekit.privacy.ledger import Ledger
+from sharekit.privacy.records import Records
+
+STEP = "spelling"
+
+# Each style is named by how it writes the number one. The first of each list is the default.
+NumberStyle = Literal["1.00", "1", "1.0", "1,00", "1,", "1,0"]
+Case = Literal["schema", "lower", "upper", "capital"]
+NUMBER_STYLES: tuple[NumberStyle, ...] = get_args(NumberStyle)
+CASES: tuple[Case, ...] = get_args(Case)
+
+# The questions that every row answers, one column of a ballot each.
+FITS, WHOLE_STYLE, DECIMAL_STYLE, CASE, LABEL_DOT, LABEL_CASE = range(6)
+
+
+class Spelling(Document):
+    whole_numbers: NumberStyle = "1.00"
+    decimals: NumberStyle = "1.00"
+    case: Case = "schema"
+    label_dot: bool = False
+    label_cases: dict[str, Case] = {}
+
+    def number(self, value: float, column: Number) -> str:
+        style = self.decimals if column.decimals else self.whole_numbers
+        return spell_number(value, column.decimals, style)
+
+    def categories(self, schema: Schema, name: str) -> list[str]:
+        values = schema.vocabulary(name)
+        if name != schema.label:
+            return [spell_case(value, self.case) for value in values]
+        dot = "." if self.label_dot else ""
+        return [spell_case(v, self.label_cases.get(v, "schema")) + dot for v in values]
+
+    def with_decimal_points(self) -> "Spelling":
+        pointed = {"1,00": "1.00", "1,": "1", "1,0": "1.0"}
+        styles = {"whole_numbers": self.whole_numbers, "decimals": self.decimals}
+        return self.model_copy(update={k: pointed.get(s, s) for k, s in styles.items()})
+
+
+def spell_number(value: float, decimals: int, style: NumberStyle) -> str:
+    whole, _, fraction = f"{value:.{decimals}f}".partition(".")
+    if not style.endswith("00"):
+        fraction = fraction.rstrip("0") or style[2:]
+    return f"{whole}{',' if ',' in style else '.'}{fraction}" if fraction else whole
+
+
+def spell_case(value: str, case: Case) -> str:
+    return {"lower": value.lower(), "upper": value.upper(), "capital": value.capitalize()}.get(
+        case, value
+    )
+
+
+def count_ballots(ledger: Ledger, schema: Schema, ballots: Records) -> tuple[Spelling, bool]:
+    """The spelling, and whether most rows fit the schema."""
+    labels = schema.vocabulary(schema.label) if schema.label else ("",)
+    sizes = [2, len(NUMBER_STYLES), len(NUMBER_STYLES), len(CASES), 2, len(labels) * len(CASES)]
+    votes = noisy_histograms(ledger, STEP, ballots, sizes, [1.0] * len(sizes))
+
+    # Files mix cases, as in "normal" and "DoS". A label too rare to vote follows the others.
+    by_label = votes[LABEL_CASE].counts.reshape(len(labels), len(CASES))
+    clear = by_label.max(axis=1) > 5 * votes[LABEL_CASE].noise_std + 1
+    winners = by_label.argmax(axis=1)
+    usual = np.bincount(winners[clear], minlength=1).argmax()
+    label_cases = zip(labels, np.where(clear, winners, usual), strict=True)
+    spelling = Spelling(
+        whole_numbers=NUMBER_STYLES[_winner(votes[WHOLE_STYLE])],
+        decimals=NUMBER_STYLES[_winner(votes[DECIMAL_STYLE])],
+        case=CASES[_winner(votes[CASE])],
+        label_dot=bool(_winner(votes[LABEL_DOT])),
+        label_cases={label: CASES[index] for label, index in label_cases if index},
+    )
+    return spelling, _winner(votes[FITS]) == 0
+
+
+def _winner(votes: NoisyCounts) -> int:
+    """The default, unless another answer is ahead by more than noise explains."""
+    lead = votes.counts - votes.counts[0]
+    return int(lead.argmax()) if lead.max() > 5 * votes.noise_std else 0

@@ -1,0 +1,155 @@
+"""Adversarial training. Real rows reach it only as the discriminators' noisy gradients."""
+
+import numpy as np
+
+from sharekit.privacy.dpsgd import clipped_gradient_sum, noisy_gradients
+from sharekit.privacy.layers import Trace
+from sharekit.privacy.ledger import Ledger
+from sharekit.privacy.records import MISSING, Records
+from sharekit.privacy.tensors import tf
+from sharekit.progress import Progress
+from sharekit.synth.alphabet import Alphabet
+from sharekit.synth.classes import Mixture
+from sharekit.synth.discriminators import Discriminators
+from sharekit.synth.generator import Generator
+from sharekit.synth.optimizer import Adam
+from sharekit.synth.recipes import ADVERSARIAL_STEP, Recipe
+from sharekit.synth.seeds import draw_classes, first_field_weights
+
+CLIP_NORM = 1.0
+FAKE_ROWS = 1_024
+# Larger tables are sampled at a lower rate than is paid for, so training time stays flat.
+MAX_EXPECTED_BATCH = 6_000
+DISCRIMINATOR_RATE = 6e-3
+# Discriminators that soon forget measure the generator's present errors, and do not oscillate.
+DISCRIMINATOR_DECAY = 0.2
+PENALTY_WEIGHT = 10.0
+WHITEN = 0.25
+AVERAGE = 0.5
+
+
+class _Game:
+    def __init__(
+        self,
+        generator: Generator,
+        alphabet: Alphabet,
+        mixture: Mixture,
+        attribute_count: int,
+        recipe: Recipe,
+        rng: np.random.Generator,
+    ) -> None:
+        self._generator, self._recipe = generator, recipe
+        order = generator.positions
+        self._field_at, self._bin_at = alphabet.field_at[order], alphabet.bin_at[order]
+        tables = mixture.tables[:, order]
+        mean = np.average(tables, axis=0, weights=mixture.sizes)
+        # Centring spends the clipping norm on what varies, and the scale favours rare values.
+        scale = (mean + 0.01) ** -WHITEN
+        variance = mean * (1 - mean) + 1e-9
+        scale /= np.sqrt(np.average(scale**2, weights=variance))
+        self._mean, self._scale = mean.astype(np.float32), scale.astype(np.float32)
+        self._class_means = (tables - mean).astype(np.float32)
+        self.discriminators = Discriminators(
+            alphabet.width, sum(alphabet.sizes[:attribute_count]), rng
+        )
+        self._discriminator_adam = Adam(
+            self.discriminators.variables, DISCRIMINATOR_RATE, decay=DISCRIMINATOR_DECAY
+        )
+        self._shared_adam = Adam(generator.shared_variables, recipe.generator_learning_rate)
+        self._class_adam = Adam(generator.class_variables, recipe.class_learning_rate)
+        self.averages = [tf.Variable(variable) for variable in generator.variables]
+
+    def real_losses(self, codes: tf.Tensor, trace: Trace) -> tf.Tensor:
+        bins = tf.gather(tf.cast(codes, tf.float32), self._field_at, axis=1)
+        centred = tf.cast(tf.equal(bins, self._bin_at), tf.float32) - self._mean
+        rows = centred * self._scale * tf.cast(tf.not_equal(bins, MISSING), tf.float32)
+        return self._losses(rows, trace, sign=1)
+
+    def play(self, step: tf.Tensor, real_gradients: list[tf.Tensor], *seeds: tf.Tensor) -> None:
+        """Update both sides from one noisy gradient on real rows and one batch of fakes."""
+        variables = self._generator.variables
+        with tf.GradientTape() as tape:
+            deviations = self._generator(*seeds)[1]
+            fakes = (deviations + tf.gather(self._class_means, seeds[0])) * self._scale
+            main, auxiliary = self.discriminators(fakes)
+            loss = -tf.reduce_mean(main + self._recipe.auxiliary_weight * auxiliary)
+        generator_gradients = tape.gradient(loss, variables, unconnected_gradients="zero")
+
+        # Fakes need no privacy, but are clipped alike, or the game would not balance at the truth.
+        fake_sums = clipped_gradient_sum(
+            lambda rows, trace: self._losses(rows, trace, sign=-1),
+            self.discriminators.layers,
+            fakes,
+            CLIP_NORM,
+        )
+        terms = [real_gradients, [total / FAKE_ROWS for total in fake_sums]]
+        if self._recipe.loss == "wasserstein":
+            terms.append(self._penalty_gradients(fakes))
+        self._discriminator_adam.apply(
+            [tf.add_n(parts) for parts in zip(*terms, strict=True)], step
+        )
+        shared = len(self._generator.shared_variables)
+        self._shared_adam.apply(generator_gradients[:shared], step)
+        self._class_adam.apply(generator_gradients[shared:], step)
+
+        # The released generator is the mean over the second half, which evens out the noise.
+        weight = 1 / tf.maximum(step - self._recipe.steps * AVERAGE, 1)
+        for average, variable in zip(self.averages, variables, strict=True):
+            average.assign_add(weight * (variable - average))
+
+    def _losses(self, rows: tf.Tensor, trace: Trace, *, sign: int) -> tf.Tensor:
+        main, auxiliary = (-sign * score for score in self.discriminators(rows, trace))
+        if self._recipe.loss == "logistic":
+            main, auxiliary = tf.nn.softplus(main), tf.nn.softplus(auxiliary)
+        return main + self._recipe.auxiliary_weight * auxiliary
+
+    def _penalty_gradients(self, fakes: tf.Tensor) -> list[tf.Tensor]:
+        """The one-sided gradient penalty, at generated rows only, so it costs no privacy."""
+        with tf.GradientTape() as outer:
+            with tf.GradientTape(persistent=True) as inner:
+                inner.watch(fakes)
+                scores = self.discriminators(fakes)
+            slopes = (tf.reduce_sum(inner.gradient(score, fakes) ** 2, 1) for score in scores)
+            main, auxiliary = (
+                tf.reduce_mean(tf.nn.relu(tf.sqrt(slope + 1e-12) - 1) ** 2) for slope in slopes
+            )
+            penalty = PENALTY_WEIGHT * (main + self._recipe.auxiliary_weight * auxiliary)
+        return list(
+            outer.gradient(penalty, self.discriminators.variables, unconnected_gradients="zero")
+        )
+
+
+def train(
+    ledger: Ledger,
+    records: Records,
+    generator: Generator,
+    *,
+    alphabet: Alphabet,
+    mixture: Mixture,
+    attribute_count: int,
+    noisy_rows: int,
+    recipe: Recipe,
+    rng: np.random.Generator,
+    progress: Progress,
+) -> None:
+    game = _Game(generator, alphabet, mixture, attribute_count, recipe, rng)
+    play = tf.function(game.play, autograph=False)
+    weights = first_field_weights(alphabet, mixture)
+    paid_for = ledger.step(ADVERSARIAL_STEP).query
+    real_gradients = noisy_gradients(
+        ledger,
+        ADVERSARIAL_STEP,
+        records,
+        losses=game.real_losses,
+        layers=game.discriminators.layers,
+        clip_norm=CLIP_NORM,
+        sampling_rate=min(paid_for.sampling_rate, MAX_EXPECTED_BATCH / noisy_rows),
+        noisy_units=noisy_rows,
+    )
+    for step, gradients in enumerate(real_gradients, start=1):
+        uniforms = rng.random((FAKE_ROWS, len(alphabet.sizes)), dtype=np.float32)
+        play(
+            np.array(step, np.float32), gradients, *draw_classes(weights, FAKE_ROWS, rng), uniforms
+        )
+        progress("Training the GAN", step, paid_for.repeats)
+    generator.set_weights([average.numpy() for average in game.averages])

@@ -1,0 +1,244 @@
+"""Traffic classes: a mixture of product distributions, grown from rounds of noisy counts.
+
+Every round assigns each row to the likeliest class of its label group and measures the classes.
+Dropping and splitting classes between rounds uses the released values alone.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, fields
+
+import numpy as np
+
+from sharekit.encoding.domain import Ints
+from sharekit.privacy.counts import Floats, NoisyClassCounts, noisy_class_counts
+from sharekit.privacy.ledger import Ledger
+from sharekit.privacy.plan import Query
+from sharekit.privacy.records import MISSING, Codes, Records
+from sharekit.progress import Progress
+from sharekit.synth.alphabet import Alphabet
+from sharekit.synth.denoise import denoise, neighbour_weights
+from sharekit.synth.label_groups import LabelGroups
+
+MAX_CLASSES = 700
+ROUND_NAMES = [f"traffic classes, round {number}" for number in range(1, 15)]
+
+# Classes shrink from round to round, so each round gets more budget, and the last one most.
+GROWTH = 1.25
+LAST_ROUND_SHARE = 0.5
+SETTLING_ROUNDS = 2
+# How much earlier rounds still say about a class whose siblings may have taken rows from it.
+MEMORY = 0.3
+# In standard deviations of a class's noise.
+KEEP_STDS = 2.5
+SPLIT_STDS_NEXT_ROUND = 10.0
+SPLIT_STDS_LAST_ROUND = 20.0
+MIN_SPLIT_ROWS = 40
+# Rounding leaves this much error even where no noise is added.
+MIN_NOISE_STD = 0.5
+SMOOTHING = 0.1
+LONE_CLIP = 3.0
+CLIP_A = 1.2
+CLIP_B = 1.5
+LABEL_STDS = 3.0
+
+
+@dataclass(frozen=True)
+class Mixture:
+    sizes: Floats
+    tables: Floats
+    """Classes × positions: within a class, the distribution of each field over its bins."""
+
+
+@dataclass
+class _Classes:
+    groups: Ints
+    sizes: Floats
+    size_precision: Floats
+    tables: Floats
+    noisy_tables: Floats
+    precision: Floats
+    """One over the variance of the noise in a class's counts, all its rounds combined."""
+
+    def take(self, indices: Ints) -> "_Classes":
+        return _Classes(*(getattr(self, field.name)[indices] for field in fields(self)))
+
+    @property
+    def alone(self) -> np.ndarray:
+        """A class alone in its group holds the same rows in every round."""
+        return np.asarray(np.bincount(self.groups)[self.groups] == 1)
+
+
+def round_queries(share: float) -> list[Query]:
+    early = GROWTH ** np.arange(len(ROUND_NAMES) - 1)
+    parts = [*(early / early.sum() * (1 - LAST_ROUND_SHARE)), LAST_ROUND_SHARE]
+    return [Query(name, float(share * part)) for name, part in zip(ROUND_NAMES, parts, strict=True)]
+
+
+def fit_classes(
+    ledger: Ledger,
+    records: Records,
+    *,
+    alphabet: Alphabet,
+    marginals: Floats,
+    labels: LabelGroups,
+    rng: np.random.Generator,
+    progress: Progress,
+) -> Mixture:
+    group_count = len(labels.sizes)
+    possible = np.ones((group_count, alphabet.width), dtype=bool)
+    possible[:, alphabet.positions(0)] = labels.group_of_bin == np.arange(group_count)[:, None]
+    tables = alphabet.normalise(marginals * possible)
+    classes = _Classes(
+        groups=np.arange(group_count),
+        sizes=labels.sizes,
+        size_precision=np.maximum(labels.noise_std, MIN_NOISE_STD) ** -2,
+        tables=tables,
+        noisy_tables=tables,
+        precision=np.zeros(group_count),
+    )
+    for done, name in enumerate(ROUND_NAMES, start=1):
+        counts = noisy_class_counts(
+            ledger,
+            name,
+            records,
+            assign=_assigner(alphabet, classes, labels, marginals),
+            column_sizes=alphabet.sizes,
+            centres=classes.tables,
+            clip_norms=_clip_norms(alphabet, classes),
+        )
+        _absorb(alphabet, classes, counts)
+        classes = classes.take(_survivors(classes, last_round=done == len(ROUND_NAMES)))
+        sizes = np.maximum(classes.sizes, classes.size_precision**-0.5)
+        classes.tables = denoise(
+            alphabet,
+            classes.noisy_tables,
+            noise_std=classes.precision**-0.5 / sizes,
+            sizes=sizes,
+            possible=possible[classes.groups],
+            marginals=marginals,
+        )
+        if done < len(ROUND_NAMES) - SETTLING_ROUNDS:
+            affordable = max(
+                SPLIT_STDS_NEXT_ROUND * ledger.step(ROUND_NAMES[done]).noise_multiplier,
+                SPLIT_STDS_LAST_ROUND * ledger.step(ROUND_NAMES[-1]).noise_multiplier,
+            )
+            least = np.maximum(affordable * _clip_norms(alphabet, classes), MIN_SPLIT_ROWS)
+            classes = _split(alphabet, classes, classes.sizes > least, rng)
+        progress("Finding traffic classes", done, len(ROUND_NAMES))
+    _drop_unseen_labels(alphabet, classes)
+    return Mixture(np.maximum(classes.sizes, 1), classes.tables)
+
+
+def _clip_norms(alphabet: Alphabet, classes: _Classes) -> Floats:
+    """A little over the typical row's distance from its class."""
+    norms = np.sqrt(CLIP_A * alphabet.spread(classes.tables) + CLIP_B)
+    return np.maximum(norms, LONE_CLIP * classes.alone)
+
+
+def _assigner(
+    alphabet: Alphabet, classes: _Classes, labels: LabelGroups, marginals: Floats
+) -> Callable[[Codes], Ints]:
+    # Without smoothing, one stray value would outweigh all that a row has in common with a class.
+    log_tables = np.log(classes.tables + SMOOTHING * (marginals + 0.01)).astype(np.float32)
+    log_sizes = np.log(np.maximum(classes.sizes, 1)).astype(np.float32)
+    members = {group: np.flatnonzero(classes.groups == group) for group in set(classes.groups)}
+    weights = {group: np.ascontiguousarray(log_tables[own].T) for group, own in members.items()}
+    group_of_bin = np.append(labels.group_of_bin, MISSING)
+
+    def assign(codes: Codes) -> Ints:
+        assigned = np.full(len(codes), MISSING)
+        groups = group_of_bin[codes[:, 0]]
+        for group, own in members.items():
+            rows = np.flatnonzero(groups == group)
+            scores = alphabet.one_hot(codes[rows]) @ weights[group] + log_sizes[own]
+            assigned[rows] = own[scores.argmax(axis=1)]
+        return assigned
+
+    return assign
+
+
+def _absorb(alphabet: Alphabet, classes: _Classes, counts: NoisyClassCounts) -> None:
+    """Average a round's measurements with the earlier ones, by their precision."""
+    size_precision = max(counts.size_noise_std, MIN_NOISE_STD) ** -2
+    classes.size_precision = classes.size_precision * np.where(classes.alone, 1, MEMORY**2)
+    classes.size_precision += size_precision
+    gain = size_precision / classes.size_precision
+    classes.sizes = classes.sizes + gain * (counts.sizes - classes.sizes)
+
+    # A field's deviations add up to zero, so any remainder is noise.
+    field_sizes = np.take(alphabet.sizes, alphabet.field_at)
+    deviations = counts.deviations - alphabet.field_totals(counts.deviations) / field_sizes
+    sizes = np.maximum(classes.sizes, classes.size_precision**-0.5)
+    measured = classes.tables + deviations / sizes[:, None]
+    precision = np.maximum(counts.noise_std, MIN_NOISE_STD) ** -2
+    classes.precision = classes.precision * np.where(classes.alone, 1, MEMORY) + precision
+    gain = (precision / classes.precision)[:, None]
+    classes.noisy_tables = classes.noisy_tables + gain * (measured - classes.noisy_tables)
+
+
+def _survivors(classes: _Classes, *, last_round: bool) -> Ints:
+    keep = classes.sizes > KEEP_STDS * classes.precision**-0.5
+    for group in set(classes.groups):
+        own = np.flatnonzero(classes.groups == group)
+        largest = own[classes.sizes[own].argmax()]
+        # A rare group is judged at the end, on the evidence of all the rounds.
+        stands_out = classes.sizes[largest] > 4 * classes.size_precision[largest] ** -0.5 + 1
+        keep[largest] = stands_out or not last_round
+    keep[classes.sizes.argmax()] = True
+    return np.flatnonzero(keep)
+
+
+def _drop_unseen_labels(alphabet: Alphabet, classes: _Classes) -> None:
+    """In a class that pools rare labels, keep the commonest and those that stand out."""
+    labels = classes.tables[:, alphabet.positions(0)]
+    least = (LABEL_STDS * classes.precision**-0.5 + 1) / np.maximum(classes.sizes, 1)
+    labels *= labels >= np.minimum(least, labels.max(axis=1))[:, None]
+    labels /= labels.sum(axis=1, keepdims=True)
+
+
+def _split(
+    alphabet: Alphabet, classes: _Classes, large: np.ndarray, rng: np.random.Generator
+) -> _Classes:
+    """Replace large, varied classes by two copies nudged apart; the next round separates them."""
+    spread = alphabet.spread(classes.tables)
+    candidates = np.flatnonzero(large & (spread > 0.5))
+    by_gain = np.argsort(-(classes.sizes * spread)[candidates])
+    parents = candidates[by_gain][: max(MAX_CLASSES - len(classes.sizes), 0)]
+    nudges = _split_directions(alphabet, classes, parents, rng).clip(-0.9, 0.9)
+    split = classes.take(np.concatenate([np.arange(len(classes.sizes)), parents]))
+    children = np.concatenate([parents, len(classes.sizes) + np.arange(len(parents))])
+    split.tables[children] = alphabet.normalise(
+        split.tables[children] * (1 + np.vstack([nudges, -nudges]))
+    )
+    split.sizes[children] /= 2
+    split.precision[children] = split.size_precision[children] = 0
+    return split
+
+
+def _split_directions(
+    alphabet: Alphabet, classes: _Classes, parents: Ints, rng: np.random.Generator
+) -> Floats:
+    """Relative changes to each parent's table, along which its rows probably differ most.
+
+    Rows inside a class tend to differ as the classes around it do, so this is a power iteration
+    on its neighbours' covariance, started from and mixed with random tilts of each field.
+    """
+    tables = classes.tables[parents]
+    ranks = 2 * (tables.cumsum(axis=1) - alphabet.field_at) - tables - 1
+
+    def tilt() -> Floats:
+        return ranks * rng.normal(size=(len(parents), len(alphabet.sizes)))[:, alphabet.field_at]
+
+    def standardise(direction: Floats) -> Floats:
+        centred = direction - alphabet.field_totals(direction * tables)
+        length: Floats = np.sqrt((centred**2 * tables).sum(axis=1, keepdims=True))
+        return centred / (length + 1e-12)
+
+    weights = neighbour_weights(classes.tables, np.maximum(classes.sizes, 1), reach=2.0)[parents]
+    scale = weights @ classes.tables + 0.05
+    direction = tilt()
+    for _ in range(3):
+        scores = (standardise(direction) * tables / scale) @ classes.tables.T
+        scores -= (scores * weights).sum(axis=1, keepdims=True)
+        direction = (scores * weights) @ classes.tables / scale
+    return standardise(standardise(direction) + 0.2 * tilt())

@@ -1,0 +1,57 @@
+"""Conditions on sampled rows, such as label=neptune."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sharekit.encoding.cells import cell_reader
+from sharekit.encoding.domain import NumberField
+from sharekit.errors import UsageError
+from sharekit.ingest.schema import name_key, value_key
+from sharekit.privacy.records import MISSING
+from sharekit.synth.model import Model
+
+
+@dataclass(frozen=True)
+class Condition:
+    text: str
+    column: str
+    values: list[int]
+    """As ticks, or indices into the vocabulary."""
+    field: int
+    bins: NDArray[np.bool_]
+    """The field's bins that can decode to one of the values."""
+
+
+def condition(model: Model, heading: str, value: str) -> Condition:
+    """A family's name stands for all its members too."""
+    decoder, schema = model.decoder, model.decoder.domain.schema
+    by_heading = {name_key(text): name for name, text in decoder.headings.items()}
+    name = by_heading.get(name_key(heading)) or schema.column_named(heading)
+    if name is None:
+        raise UsageError(
+            f"the model has no column {heading!r}; it has {', '.join(decoder.headings.values())}"
+        )
+    families = {value_key(family): members for family, members in schema.families.items()}
+    members = families.get(value_key(value), ()) if name == schema.label else ()
+    cells = map(cell_reader(schema, name, decimal_comma=False), [value, *members])
+    values = [cell.value for cell in cells if cell.value != MISSING and not cell.clamped]
+
+    index, field = next((i, f) for i, f in enumerate(decoder.domain.fields) if name in f.names)
+    if isinstance(field, NumberField):
+        matching = np.isin(np.arange(field.size), field.cells_of(np.array(values, np.int64)))
+    else:
+        parts = np.unravel_index(np.arange(field.size), field.shape)
+        matching = np.isin(parts[field.names.index(name)], values)
+    field_bins = decoder.bins[index]
+    bins = np.isin(np.arange(field_bins.size), field_bins.bin_of_cell[matching])
+    if not model.mixture.tables[:, model.alphabet.positions(index)][:, bins].any():
+        known = (
+            f"; its labels are {', '.join(model.labels.values())}" if name == schema.label else ""
+        )
+        raise UsageError(
+            f"the model produces no rows with {heading}={value}: that value is not in the schema, "
+            f"or was too rare to survive the noise{known}"
+        )
+    return Condition(f"{heading}={value}", name, values, index, bins)

@@ -1,0 +1,152 @@
+"""The model file: a zip of one JSON document and plain arrays, read as untrusted input."""
+
+import io
+import json
+import zipfile
+import zlib
+from pathlib import Path
+from typing import Any, BinaryIO, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import Field, ValidationError
+
+from sharekit.encoding.bins import FieldBins
+from sharekit.encoding.decode import Decoder
+from sharekit.encoding.domain import Domain
+from sharekit.encoding.spelling import Spelling
+from sharekit.errors import InputError
+from sharekit.ingest.layout import Layout
+from sharekit.ingest.schema import MAX_SCHEMA_BYTES, Document, Schema, first_problem
+from sharekit.privacy.records import MISSING
+from sharekit.privacy.statement import Guarantee
+from sharekit.synth.alphabet import MAX_WIDTH, Alphabet
+from sharekit.synth.classes import Mixture
+from sharekit.synth.model import Model
+
+FORMAT_VERSION = 1
+MAX_UNPACKED_BYTES = 256 << 20
+MAX_ROWS = 10**9
+_DOCUMENT = "model.json"
+
+
+class _Description(Document):
+    format: Literal["sharekit model"]
+    version: Literal[1]
+    table_schema: Schema
+    layout: Layout
+    spelling: Spelling
+    recipe: str
+    noisy_rows: int = Field(ge=1, le=MAX_ROWS)
+    guarantee: Guarantee
+    generator_arrays: int = Field(ge=0, le=10_000)
+
+
+def write_model(model: Model, file: BinaryIO) -> None:
+    decoder = model.decoder
+    description = _Description(
+        format="sharekit model",
+        version=1,
+        table_schema=decoder.domain.schema,
+        layout=decoder.layout,
+        spelling=decoder.spelling,
+        recipe=model.recipe,
+        noisy_rows=model.noisy_rows,
+        guarantee=model.guarantee,
+        generator_arrays=len(model.generator_weights),
+    )
+    arrays: dict[str, NDArray[Any]] = {
+        "bin_of_cell": np.concatenate([bins.bin_of_cell for bins in decoder.bins]),
+        "cell_counts": np.concatenate([bins.cell_counts for bins in decoder.bins]),
+        "class_sizes": model.mixture.sizes,
+        "class_tables": model.mixture.tables,
+    }
+    arrays |= {f"generator_{index}": array for index, array in enumerate(model.generator_weights)}
+    with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr(_DOCUMENT, description.model_dump_json(indent=2))
+        for name, array in arrays.items():
+            with archive.open(f"{name}.npy", "w") as member:
+                np.save(member, array, allow_pickle=False)
+
+
+def read_model(path: Path) -> Model:
+    try:
+        with zipfile.ZipFile(path) as archive:
+            return _read(archive)
+    except OSError as error:
+        cause = error.strerror or "it is damaged"
+    except ValidationError as error:
+        cause = first_problem(error)
+    except _UnfitError as error:
+        cause = str(error)
+    except (
+        zipfile.BadZipFile,
+        zlib.error,
+        EOFError,
+        KeyError,
+        ValueError,
+        TypeError,
+        RuntimeError,
+        MemoryError,
+    ):
+        cause = "it is damaged, or is not a model"
+    raise InputError(f"cannot read {path}: {cause}; give a file written by synth --save-model")
+
+
+class _UnfitError(Exception):
+    pass
+
+
+def _require(condition: object, cause: str = "its parts do not fit together") -> None:
+    if not condition:
+        raise _UnfitError(cause)
+
+
+def _read(archive: zipfile.ZipFile) -> Model:
+    _require(
+        sum(member.file_size for member in archive.infolist()) <= MAX_UNPACKED_BYTES
+        and archive.getinfo(_DOCUMENT).file_size <= 4 * MAX_SCHEMA_BYTES,
+        "it unpacks to more than any model does",
+    )
+
+    def member(name: str) -> bytes:
+        # Reading by the stated size keeps a member that lies about it from filling the memory.
+        with archive.open(name) as file:
+            return file.read(archive.getinfo(name).file_size)
+
+    def array(name: str, dtype: type) -> NDArray[Any]:
+        values: NDArray[Any] = np.lib.format.read_array(io.BytesIO(member(f"{name}.npy")))
+        _require(values.dtype == dtype and np.isfinite(values).all() and (abs(values) < 1e12).all())
+        return values
+
+    document = json.loads(member(_DOCUMENT))
+    _require(document["version"] <= FORMAT_VERSION, "it is from a newer sharekit, so upgrade")
+    description = _Description.model_validate(document)
+    domain = Domain(description.table_schema)
+    headings = description.layout.headings
+    if headings is not None:
+        names = {*headings, description.layout.row_number_heading}
+        _require(len(headings) == len(names) - 1 == len(domain.schema.columns))
+
+    ends = np.cumsum([field.size for field in domain.fields])
+    bin_of_cell, cell_counts = array("bin_of_cell", np.int16), array("cell_counts", np.float64)
+    _require(bin_of_cell.shape == cell_counts.shape == (ends[-1],) and cell_counts.min() >= 0)
+    bins = list(map(FieldBins, np.split(bin_of_cell, ends[:-1]), np.split(cell_counts, ends[:-1])))
+    for field in bins:
+        _require(field.size and set(field.bin_of_cell) - {MISSING} == set(range(field.size)))
+
+    alphabet = Alphabet([field.size for field in bins])
+    sizes, tables = array("class_sizes", np.float64), array("class_tables", np.float64)
+    _require(alphabet.width <= MAX_WIDTH and sizes.ndim == 1)
+    _require(tables.shape == (len(sizes), alphabet.width) and sizes.min() > 0 and tables.min() >= 0)
+    _require(np.allclose(alphabet.field_totals(tables), 1))
+    return Model(
+        decoder=Decoder(domain, bins, description.spelling, description.layout),
+        mixture=Mixture(sizes, tables),
+        generator_weights=[
+            array(f"generator_{index}", np.float32) for index in range(description.generator_arrays)
+        ],
+        noisy_rows=description.noisy_rows,
+        recipe=description.recipe,
+        guarantee=description.guarantee,
+    )

@@ -1,0 +1,48 @@
+"""Recipes: how the budget is divided and the GAN is trained. All of it is fixed in advance."""
+
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from sharekit.encoding import bins, spelling
+from sharekit.privacy.plan import Query
+from sharekit.synth.classes import round_queries
+
+COUNT_STEP = "row count"
+ADVERSARIAL_STEP = "discriminators"
+
+
+@dataclass(frozen=True)
+class Recipe:
+    name: str
+    class_share: float
+    adversarial_share: float
+    loss: Literal["logistic", "wasserstein"] = "logistic"
+    auxiliary_weight: float = 0.3
+    steps: int = 300
+    sampling_rate: float = 0.04
+    generator_learning_rate: float = 3e-3
+    class_learning_rate: float = 2e-2
+
+    def queries(self) -> list[Query]:
+        queries = [Query(COUNT_STEP, 0.005), Query(spelling.STEP, 0.005)]
+        bin_share = 0.99 - self.class_share - self.adversarial_share
+        queries.append(Query(bins.STEP, bin_share))
+        if self.class_share:
+            queries += round_queries(self.class_share)
+        if self.adversarial_share:
+            queries.append(
+                Query(ADVERSARIAL_STEP, self.adversarial_share, self.sampling_rate, self.steps)
+            )
+        return queries
+
+
+_GAN = Recipe("gan", class_share=0, adversarial_share=0.88, generator_learning_rate=1e-2)
+RECIPES = {
+    recipe.name: recipe
+    for recipe in (
+        Recipe("default", class_share=0.62, adversarial_share=0.26),
+        Recipe("classes", class_share=0.88, adversarial_share=0),
+        _GAN,
+        replace(_GAN, name="paper", loss="wasserstein", auxiliary_weight=1.0),
+    )
+}

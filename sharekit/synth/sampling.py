@@ -1,0 +1,99 @@
+"""Drawing rows from a model. This reads no real data, so it costs no privacy."""
+
+import math
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import pandas as pd
+
+from sharekit.encoding.decode import Values
+from sharekit.errors import InputError, UsageError
+from sharekit.privacy.counts import Floats
+from sharekit.synth.conditions import Condition
+from sharekit.synth.generator import Generator
+from sharekit.synth.model import Model
+from sharekit.synth.seeds import draw_classes, draw_uniforms, first_field_weights
+
+_BLOCK_ROWS = 65_536
+_GENERATOR_ROWS = 4_096
+# Conditions on other columns than the label are met by rejection, down to this rate.
+_MIN_ACCEPTANCE = 1e-3
+
+
+class Sampler:
+    def __init__(
+        self, model: Model, conditions: Sequence[Condition] = (), *, balance: bool = False
+    ) -> None:
+        self._model, self._conditions = model, conditions
+        self._strata = self._weights_by_stratum(balance)
+        attribute_count = model.decoder.domain.attribute_count
+        self._generator = Generator(
+            model.alphabet, model.mixture, attribute_count, np.random.default_rng(0)
+        )
+        try:
+            self._generator.set_weights(model.generator_weights)
+        except ValueError as error:
+            raise InputError(
+                "the model's weights do not fit its columns; get a new copy"
+            ) from error
+
+    def blocks(self, rows: int, seed: int) -> Iterator[pd.DataFrame]:
+        """Shuffled blocks of rows; the same for the same seed."""
+        rng = np.random.default_rng(seed)
+        for first_row in range(0, rows, _BLOCK_ROWS):
+            turns = np.arange(first_row, min(first_row + _BLOCK_ROWS, rows)) % len(self._strata)
+            parts = [
+                part
+                for weights, count in zip(self._strata, np.bincount(turns), strict=False)
+                for part in self._draw_matching(weights, count, rng)
+            ]
+            order = rng.permutation(len(turns))
+            values = {n: np.concatenate([part[n] for part in parts])[order] for n in parts[0]}
+            yield self._model.decoder.frame(values, first_row=first_row)
+
+    def _weights_by_stratum(self, balance: bool) -> list[Floats]:
+        model = self._model
+        weights = first_field_weights(model.alphabet, model.mixture)
+        for condition in self._conditions:
+            tables = model.mixture.tables[:, model.alphabet.positions(condition.field)]
+            weights *= tables[:, condition.bins].any(axis=1, keepdims=True)
+            if condition.field == 0:
+                weights *= condition.bins
+        if not weights.any():
+            raise self._too_rare()
+        if not balance:
+            return [weights]
+        if not model.labels:
+            raise UsageError("the model has no label to balance; leave out --balance")
+        bins = np.arange(weights.shape[1])
+        return [weights * (bins == label) for label in bins[weights.any(axis=0)]]
+
+    def _draw_matching(
+        self, weights: Floats, rows: int, rng: np.random.Generator
+    ) -> Iterator[Values]:
+        drawn = found = 0
+        while found < rows:
+            if drawn >= _BLOCK_ROWS and found < _MIN_ACCEPTANCE * drawn:
+                raise self._too_rare()
+            size = min(math.ceil((rows - found) * (drawn + 1) / (found + 1)), _BLOCK_ROWS)
+            values = self._draw(weights, size, rng)
+            matches = np.ones(size, dtype=bool)
+            for condition in self._conditions:
+                matches &= np.isin(values[condition.column], condition.values)
+            kept = rng.permutation(np.flatnonzero(matches))[: rows - found]
+            drawn, found = drawn + size, found + len(kept)
+            yield {name: column[kept] for name, column in values.items()}
+
+    def _draw(self, weights: Floats, rows: int, rng: np.random.Generator) -> Values:
+        classes, first_bins = draw_classes(weights, rows, rng)
+        uniforms = draw_uniforms(classes, len(self._model.alphabet.sizes), rng)
+        parts = (slice(at, at + _GENERATOR_ROWS) for at in range(0, rows, _GENERATOR_ROWS))
+        binned = [self._generator.draw_bins(classes[p], first_bins[p], uniforms[p]) for p in parts]
+        last_bins = np.array(self._model.alphabet.sizes) - 1
+        return self._model.decoder.values(np.minimum(np.concatenate(binned), last_bins), rng)
+
+    def _too_rare(self) -> UsageError:
+        return UsageError(
+            f"the model almost never produces {' with '.join(c.text for c in self._conditions)}"
+            f"; ask for less, or name the label too"
+        )

@@ -1,0 +1,104 @@
+"""A synthetic table with its statement: what `synth` and `sample` both produce."""
+
+import json
+import secrets
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from functools import cached_property, partial
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from sharekit.errors import UsageError
+from sharekit.files import atomic_write
+from sharekit.ingest.writer import layout_for, write_table
+from sharekit.privacy.history import RunningTotal
+from sharekit.progress import Progress
+from sharekit.synth.card import data_card
+from sharekit.synth.conditions import Condition
+from sharekit.synth.model import Model
+from sharekit.synth.model_file import MAX_ROWS, write_model
+
+
+@dataclass(frozen=True)
+class Release:
+    model: Model
+    rows: int
+    statement: dict[str, Any]
+    """The contents of `OUT.privacy.json`."""
+    _blocks: Callable[[], Iterator[pd.DataFrame]] = field(repr=False)
+    files: tuple[Path, ...] = ()
+    owner_notes: tuple[str, ...] = field(default=(), repr=False)
+    """Exact facts about the real data, such as skipped lines. For the owner's eyes only."""
+    running_total: RunningTotal | None = field(default=None, repr=False)
+    """All runs on this data so far, from `synth`. For the owner's eyes only."""
+
+    @cached_property
+    def table(self) -> pd.DataFrame:
+        """The rows, as in the output file. They are held in memory only once asked for."""
+        return pd.concat(self._blocks(), ignore_index=True)
+
+
+def check_rows(rows: int | None) -> None:
+    if rows is not None and not 1 <= rows <= MAX_ROWS:
+        raise UsageError(f"rows must be from 1 to {MAX_ROWS:,}, but is {rows}")
+
+
+def output_files(output: Path | None, model_path: Path | None = None) -> tuple[Path, ...]:
+    statement = output and Path(f"{output}.privacy.json")
+    return tuple(path for path in (output, statement, model_path) if path is not None)
+
+
+def draw_release(
+    model: Model,
+    *,
+    rows: int | None,
+    conditions: Sequence[Condition] = (),
+    balance: bool = False,
+    seed: int | None = None,
+    output: Path | None,
+    model_path: Path | None = None,
+    progress: Progress,
+) -> Release:
+    # TensorFlow takes seconds to load, so every refusal comes first.
+    from sharekit.synth.sampling import Sampler
+
+    rows = rows or model.noisy_rows
+    seed = secrets.randbits(128) if seed is None else seed
+    release = Release(
+        model,
+        rows,
+        data_card(model, rows=rows, conditions=[c.text for c in conditions], balanced=balance),
+        partial(Sampler(model, conditions, balance=balance).blocks, rows, seed),
+        output_files(output, model_path),
+    )
+    # The files take their places only once all are whole, and the table takes its place last.
+    with ExitStack() as stack:
+        if output is not None:
+            table_file = stack.enter_context(atomic_write(output))
+            layout = layout_for(output, model.decoder.layout)
+            write_table(
+                table_file,
+                _reported(release, progress),
+                columns=model.decoder.output_columns(layout),
+                layout=layout,
+                title="synthetic" if model.guarantee.private else "synthetic-NOT-PRIVATE",
+                compress=output.suffix.lower() == ".gz",
+            )
+            table_file.flush()
+            card_file = stack.enter_context(atomic_write(release.files[1]))
+            card_file.write(f"{json.dumps(release.statement, indent=2)}\n".encode())
+            card_file.flush()
+        if model_path is not None:
+            write_model(model, stack.enter_context(atomic_write(model_path)))
+    return release
+
+
+def _reported(release: Release, progress: Progress) -> Iterator[pd.DataFrame]:
+    done = 0
+    for block in release._blocks():
+        yield block
+        done += len(block)
+        progress("Writing rows", done, release.rows)
