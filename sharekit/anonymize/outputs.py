@@ -29,13 +29,31 @@ def split_name(capture: Path) -> tuple[str, str]:
 
 
 def check_releases(outputs: Iterable[Path], *, inputs: Iterable[Path]) -> None:
-    files = [path for path in outputs if path != STANDARD_OUTPUT]
-    check_outputs(files, inputs=inputs)
-    for path in filter(Path.is_file, files):
+    # Looked up, not compared in pairs: a day of rotated captures is thousands of files.
+    sources = {_identity(path): [path] for path in inputs}
+    taken = set()
+    for path in outputs:
+        if path == STANDARD_OUTPUT:
+            continue
+        identity = _identity(path)
+        if identity in taken:
+            raise OutputError(f"two inputs would both be written to {path}; rename one of them")
+        taken.add(identity)
+        check_outputs([path], inputs=sources.get(identity, ()))
+        if not path.exists():
+            continue
         with _writing(path), path.open("rb") as file:
             head = file.read(keys.MAX_KEY_FILE_BYTES)
         if keys.parse_key(head) or documents.declares(head, "secret"):
             raise OutputError(f"{path} holds a key or a secret; choose another name for the output")
+
+
+def _identity(path: Path) -> object:
+    try:
+        status = path.stat()
+    except OSError:
+        return os.path.realpath(path)
+    return status.st_dev, status.st_ino
 
 
 def check_new(path: Path, what: str) -> None:

@@ -20,6 +20,7 @@ from sharekit.anonymize.addresses import (
     prefix_mask,
     to_text,
 )
+from sharekit.anonymize.alignment import TsharkTables
 from sharekit.anonymize.migration import Migration, in_pool
 
 FLAG = "[unmapped]"
@@ -86,18 +87,27 @@ class Restorer:
         return restored
 
     def restore_stream(self, report: BinaryIO) -> Iterator[bytes]:
-        """Everything but the addresses comes out byte for byte."""
+        """Everything but the addresses, and their padding in tshark's tables, stays as it is."""
         block = report.read(_BLOCK_BYTES)
         encoding = wide_encoding(block) or "latin-1"
         decoder, held = codecs.getincrementaldecoder(encoding)("surrogatepass"), ""
+        tables = TsharkTables()
+
+        def restore(text: str) -> bytes:
+            return tables.realign(text, self.restore_text(text)).encode(encoding, "surrogatepass")
+
         while block:
             text = held + decoder.decode(block)
-            # Hold back what may be the start of an address that the next block completes.
+            # Hold back the line, or at least the address, that the next block may complete.
             tail = text[-_LONGEST_TOKEN:]
-            cut = len(text) - len(tail) + len(tail.rstrip(_TOKEN_CHARACTERS))
-            yield self.restore_text(text[:cut]).encode(encoding, "surrogatepass")
+            cut = (
+                len(text)
+                - len(tail)
+                + (tail.rfind("\n") + 1 or len(tail.rstrip(_TOKEN_CHARACTERS)))
+            )
+            yield restore(text[:cut])
             held, block = text[cut:], report.read(_BLOCK_BYTES)
-        yield self.restore_text(held).encode(encoding, "surrogatepass") + decoder.getstate()[0]
+        yield restore(held) + decoder.getstate()[0]
 
     def restore_text(self, text: str) -> str:
         # IPv6 comes last, because a restored IPv6 address may end in a true IPv4 address.

@@ -70,7 +70,9 @@ def anonymize(
             with open_capture(source):
                 pass
     with outputs.output_folder(folder) if folder else nullcontext():
-        outputs.check_releases(targets, inputs=[*sources, Path(key)])
+        # A shell may have connected standard input to the very file named as the output.
+        read = [Path("/dev/stdin") if path == STANDARD_STREAM else path for path in sources]
+        outputs.check_releases(targets, inputs=[*read, Path(key)])
         for source, target in zip(sources, targets, strict=True):
             way_back = _reverse_map(source, key_bytes, progress) if reverse else None
             with (

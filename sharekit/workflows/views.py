@@ -58,7 +58,7 @@ def views(
     default = f"{stem}.reports" if command else f"{stem}.views"
     folder = Path(output) if output is not None else Path(default)
     names = [(exchange.report_name if command else exchange.view_name)(n, total) for n in numbers]
-    receipt = _continued_receipt(folder, manifest, command)
+    _continued_receipt(folder, manifest, command)  # Refuses another bundle's folder.
     seed = _SeedTrace(bundle, manifest)
 
     with outputs.staged_files(folder, last=exchange.RECEIPT) as stage:
@@ -74,6 +74,7 @@ def views(
             with tempfile.TemporaryDirectory(dir=stage) as scratch:
                 (path,) = seed.write_views(numbers[first : first + 1], Path(scratch))
                 hashes.append(_analyse(command, path, stage / names[first]))
+        receipt = _continued_receipt(folder, manifest, command)
         files = {**receipt.files, **dict(zip(names, hashes, strict=True))}
         receipt = Receipt(receipt.bundle, receipt.command_sha256, files)
         (stage / exchange.RECEIPT).write_bytes(receipt.encode())

@@ -68,7 +68,7 @@ class Rewriter:
         self._merge_interfaces = rules.constant_circuits
         hide_radio = rules.strict or rules.constant_circuits
         options = (capture.is_pcapng, rules.keep_payload, rules.strict, hide_radio)
-        self._rules = (options, rules.masks(), rules.sites(), dissector.empty_layers())
+        self._rules = (*options, rules.masks(), rules.sites(), dissector.empty_layers())
         self._interfaces = np.empty((0, 2), np.int64)
         self._described = 0
         self._written: dict[object, int] = {}

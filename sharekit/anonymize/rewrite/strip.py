@@ -42,7 +42,10 @@ def strip(
     data: Bytes,
     packets: Integers,
     interfaces: Integers,
-    options: tuple[bool, bool, bool, bool],
+    pcapng: bool,
+    keep_payload: bool,
+    strict: bool,
+    hide_radio: bool,
     masks: Bytes,
     sites: Integers,
     layers: Integers,
@@ -52,7 +55,6 @@ def strip(
     tally: Integers,
 ) -> int:
     """Return the size of the output. `interfaces` has rows of (first header, number to write)."""
-    pcapng, keep_payload, strict, hide_radio = options
     at = 0
     for row in range(len(packets)):
         record = packets[row]

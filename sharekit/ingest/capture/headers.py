@@ -58,6 +58,7 @@ NONE = _declare("")
 
 ETHERNET = _declare("Ethernet", "destination:48:mac source:48:mac type:16")
 LOOPBACK = _declare("loopback", "family:32")
+LOOPBACK_TYPED = _declare("loopback", "pad:16:opaque type:16")
 SLL = _declare("SLL", "direction:16 device:16 length:16 source:48:mac pad:16:opaque type:16")
 SLL_NO_MAC = _declare("SLL", "direction:16 device:16 length:16 source:64:opaque type:16")
 _SLL2 = "type:16 reserved:16:opaque interface:32:circuit device:16 direction:8 length:8"

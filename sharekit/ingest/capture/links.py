@@ -1,5 +1,7 @@
 """Headers below IP. Each function gets the captured bytes from its header's start onward."""
 
+import numpy as np
+
 from sharekit.ingest.capture import expect, headers
 from sharekit.ingest.capture.compiled import inlined
 from sharekit.ingest.capture.expect import Step
@@ -7,8 +9,8 @@ from sharekit.ingest.capture.octets import Bytes, u8, u16
 
 RADIOTAP_FLAGS = 1
 # Size and alignment of the first fields: clock, flags, rate, channel, hopping, signal, noise.
-RADIOTAP_SIZES = (8, 1, 1, 4, 2, 1, 1)
-RADIOTAP_ALIGNMENTS = (8, 1, 1, 2, 2, 1, 1)
+RADIOTAP_SIZES = np.array([8, 1, 1, 4, 2, 1, 1])
+RADIOTAP_ALIGNMENTS = np.array([8, 1, 1, 2, 2, 1, 1])
 _RADIOTAP_DATA_PAD = 0x20
 
 _ARPHRD_FRAME_RELAY, _ARPHRD_RADIOTAP, _ARPHRD_NETLINK = 770, 803, 824
@@ -27,6 +29,8 @@ def vlan(data: Bytes) -> Step:
 
 @inlined
 def loopback(data: Bytes) -> Step:
+    if u16(data, 2) in (0x0800, 0x86DD):  # Some systems write an Ethernet type instead.
+        return headers.LOOPBACK_TYPED, 4, expect.IP, 0
     # The family is in the byte order of the capturing host, and AF_INET6 differs between systems.
     if u16(data, 1) or (u8(data, 0) and u8(data, 3)):
         return headers.NONE, 0, expect.MALFORMED, 0
