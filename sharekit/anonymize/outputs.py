@@ -28,6 +28,17 @@ def split_name(capture: Path) -> tuple[str, str]:
     return stem, capture.name[len(stem) :]
 
 
+def is_folder(path: Path) -> bool:
+    with _writing(path):
+        return path.is_dir()
+
+
+def is_vacant(path: Path) -> bool:
+    """Whether there is nothing at `path`, or an empty folder."""
+    with _writing(path):
+        return not any(path.iterdir()) if path.is_dir() else not os.path.lexists(path)
+
+
 def check_releases(outputs: Iterable[Path], *, inputs: Iterable[Path]) -> None:
     # Looked up, not compared in pairs: a day of rotated captures is thousands of files.
     sources = {_identity(path): [path] for path in inputs}
@@ -120,7 +131,7 @@ class HashedFile:
 @contextmanager
 def output_folder(folder: Path) -> Iterator[None]:
     """Make a folder if there is none, and take it away again if a failure leaves it empty."""
-    created = not folder.is_dir()
+    created = not is_folder(folder)
     with _writing(folder):
         folder.mkdir(exist_ok=True)
     try:

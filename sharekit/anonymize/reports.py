@@ -29,7 +29,7 @@ _MOST_REMEMBERED = 500_000
 _BLOCK_BYTES = 1 << 20
 
 # JSON may escape the slash. A slash before a netmask or another address starts no length.
-_LENGTH = r"(?:\\?/\d{1,3}(?![.:]?\d))?"
+_LENGTH = r"(?:\\?/\d{1,3}(?!\.?\d))?"
 _REVERSE_ZONE = ".in-addr.arpa"
 _PATTERNS = {
     # One more dotted number is a port, as tcpdump writes it; two or more make an OID.

@@ -1,5 +1,6 @@
 """`sharekit anonymize`: captures to header traces with prefix-preserving pseudonyms."""
 
+import itertools
 import os
 import sys
 from collections.abc import Sequence
@@ -14,7 +15,7 @@ from sharekit.anonymize.rewrite.policy import Policy
 from sharekit.anonymize.rewrite.rewriter import CaptureSummary, Release, Rewriter
 from sharekit.anonymize.rewrite.strict import Disguise
 from sharekit.errors import UsageError
-from sharekit.ingest.capture.reader import STANDARD_STREAM, open_capture
+from sharekit.ingest.capture.reader import STANDARD_STREAM, is_pipe, open_capture
 from sharekit.progress import Progress, silent
 
 PathLike = str | os.PathLike[str]
@@ -66,7 +67,7 @@ def anonymize(
     keyed_map, files = KeyedMap(key_bytes), []
 
     if len(sources) > 1:  # Find a stray file now, not after hours of work on the others.
-        for source in filter(lambda path: not path.is_fifo(), sources):
+        for source in itertools.filterfalse(is_pipe, sources):
             with open_capture(source):
                 pass
     with outputs.output_folder(folder) if folder else nullcontext():
@@ -104,7 +105,7 @@ def _plan(
         if sys.stdout.isatty():
             raise UsageError("a capture cannot go to a terminal; pipe it on, or give -o FILE")
         return None, [target]
-    is_folder = target.is_dir() or os.fspath(output or "").endswith(("/", os.sep))
+    is_folder = outputs.is_folder(target) or os.fspath(output or "").endswith(("/", os.sep))
     if piped or (len(sources) == 1 and not is_folder):
         return None, [target]
     if not is_folder and (target.exists() or outputs.split_name(target)[1]):
@@ -114,7 +115,7 @@ def _plan(
 
 
 def _reverse_map(source: Path, key: bytes, progress: Progress) -> ReverseMap:
-    if source == STANDARD_STREAM or source.is_fifo():  # It cannot be read twice.
+    if is_pipe(source):
         return ReverseMap(key, {}, {})
     with open_capture(source) as capture:
         survey = Rewriter(capture, Policy(only_senders=True), progress=progress)

@@ -14,7 +14,7 @@ from sharekit.anonymize.rewrite.rewriter import CaptureSummary, Release, Rewrite
 from sharekit.anonymize.rewrite.strict import Disguise
 from sharekit.anonymize.shuffles import MAX_VIEWS, SEED_BYTES, Settings, Shuffles, ViewMap
 from sharekit.errors import InputError, OutputError, UsageError
-from sharekit.ingest.capture.reader import STANDARD_STREAM, open_capture
+from sharekit.ingest.capture.reader import is_pipe, open_capture
 from sharekit.progress import Progress, silent
 
 
@@ -58,7 +58,7 @@ def multiview(
     prefix_bits = {IPV4: prefix, IPV6: prefix6}
     settings = Settings(scheme, views, prefix_bits, random.randbytes(SEED_BYTES))
     _check_settings(settings)
-    if trace == STANDARD_STREAM or trace.is_fifo():
+    if is_pipe(trace):
         raise UsageError("multiview reads its trace twice, so not from a pipe; save it to a file")
     bundle = Path(output) if output is not None else Path(f"{outputs.split_name(trace)[0]}.bundle")
     secret = _secret_path(bundle, secret)
@@ -121,7 +121,7 @@ def _check_settings(settings: Settings) -> None:
 
 def _secret_path(bundle: Path, given: str | os.PathLike[str] | None) -> Path:
     """Check that the bundle will hold nothing else, and that the secret has a place outside it."""
-    if os.path.lexists(bundle) and (not bundle.is_dir() or any(bundle.iterdir())):
+    if not outputs.is_vacant(bundle):
         raise OutputError(f"{bundle} already exists and is not an empty folder; choose another -o")
     named = bundle if bundle.name not in ("", "..") else bundle.resolve()
     secret = Path(given) if given is not None else Path(f"{named}.secret.json")

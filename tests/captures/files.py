@@ -8,7 +8,7 @@ from scapy.utils import RawPcapReader
 from sharekit.anonymize.addresses import from_text, to_text
 from sharekit.anonymize.cryptopan import PrefixCipher
 
-KEY = b"32 characters, as traceanon asks"
+KEY = b"32 characters, as traceanon uses"
 
 
 def pcap(frames, link=1, order="<", magic=0xA1B2C3D4, fraction=5, snap=None):

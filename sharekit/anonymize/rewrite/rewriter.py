@@ -132,8 +132,9 @@ class Rewriter:
         self._refuse_if_unread(0 < capture.packets_read == self._tally[strip.UNREAD_LINKS])
 
     def _strip(self, batch: Batch) -> int:
-        # No header adds more entries to a list than it has bytes.
-        most = len(batch.data) + records.MOST_FRAMING_BYTES * len(batch.packets)
+        # Kernels check no bounds. No packet adds more entries to a list than it has bytes.
+        captured = int(batch.packets[:, records.CAPTURED].sum())
+        most = captured + records.MOST_FRAMING_BYTES * len(batch.packets)
         if len(self._out) < most:
             self._out = np.empty(2 * most, np.uint8)
             self._lists = np.empty((policy.LISTS, 2 * most), np.int32)

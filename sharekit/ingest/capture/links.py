@@ -72,7 +72,7 @@ def radiotap_field(header: Bytes, wanted: int) -> int:
         if present >> field & 1:
             at += -at & (RADIOTAP_ALIGNMENTS[field] - 1)
             if field == wanted and at + RADIOTAP_SIZES[field] <= len(header):
-                return at
+                return int(at)
             at += RADIOTAP_SIZES[field]
     return 0
 
@@ -138,8 +138,10 @@ def mpls(data: Bytes, room: int) -> Step:
         following = expect.PSEUDOWIRE
     elif expect.by_ethertype(u16(data, 16)) != expect.UNKNOWN:
         following = expect.ETHERNET
+    elif u8(data, 4) == 0x45 or (version == 6 and u8(data, 10) in (6, 17, 58)):
+        following = expect.IP
     else:
-        following = expect.IP if is_ip and length >= room - 4 else expect.UNKNOWN
+        following = expect.UNKNOWN
     return headers.MPLS, 4, following, 0
 
 

@@ -2,6 +2,7 @@
 
 import gzip
 import io
+import os
 import struct
 import sys
 import zlib
@@ -37,6 +38,11 @@ def starts_a_capture(head: bytes) -> bool:
     return head[:4] in _PCAP_FORMS or (head[:4] == _PCAPNG_MAGIC and head[8:12] in _SECTION_ORDERS)
 
 
+def is_pipe(path: Path) -> bool:
+    """Whether a source can be read only once."""
+    return path == STANDARD_STREAM or (os.path.exists(path) and path.is_fifo())  # noqa: PTH110
+
+
 @dataclass(frozen=True)
 class Batch:
     """Valid until the next batch is read. `packets` has the columns named in `records`."""
@@ -59,6 +65,10 @@ class Capture:
         self._start = self._stop = 0
         self._first_interface = self._snap_length = 0
 
+        if not self._compressed:
+            # With peeked bytes still buffered, `readinto1` would wait on a live pipe for more.
+            peeked = np.frombuffer(file.read1(BATCH_BYTES), np.uint8)
+            self._buffer[: len(peeked)], self._stop = peeked, len(peeked)
         self._ensure(24)
         head = self._unread[:24].tobytes()
         if len(head) < 24 or not starts_a_capture(head):

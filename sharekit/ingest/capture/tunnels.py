@@ -32,7 +32,7 @@ def over_udp(source: int, destination: int, data: Bytes, length: int) -> int:
         return expect.PAYLOAD
     for port in (destination, source):
         if L2TP_PORT <= port <= LINUX_VXLAN_PORT:
-            tunnel = _on_port(port, data, length)
+            tunnel = _on_port(port, port == destination, data, length)
             if tunnel != expect.PAYLOAD:
                 return tunnel
     # Teredo peers talk on any port, so there the length has to match exactly.
@@ -43,12 +43,12 @@ def over_udp(source: int, destination: int, data: Bytes, length: int) -> int:
 
 
 @inlined
-def _on_port(port: int, data: Bytes, length: int) -> int:
+def _on_port(port: int, is_destination: bool, data: Bytes, length: int) -> int:
     first, second = u8(data, 0), u8(data, 1)
     if port in (VXLAN_PORT, LINUX_VXLAN_PORT):
-        plain = first == 0x08 and second == 0 and u16(data, 2) == 0
-        with_policy = first == 0x88 and second & 0x37 == 0
-        if (plain or with_policy) and u8(data, 7) == 0:
+        plain = first == 0x08 and second == 0 and u16(data, 2) == 0 and u8(data, 7) == 0
+        # Extensions use the reserved bits, so then the inner frame has to make sense.
+        if plain or (first & 0x08 and expect.by_ethertype(u16(data, 20)) != expect.UNKNOWN):
             return expect.VXLAN
     elif port == VXLAN_GPE_PORT:
         if first & 0xFC == 0x0C and u16(data, 1) == 0 and 1 <= u8(data, 3) <= 3:
@@ -58,7 +58,8 @@ def _on_port(port: int, data: Bytes, length: int) -> int:
         if first >> 6 == 0 and second & 0x3F == 0 and known:
             return expect.GENEVE
     elif port == GTP_PORT:
-        if first >> 4 == 3 and u16(data, 2) + 8 == length:
+        fits = u16(data, 2) + 8 == length
+        if first >> 4 == 3 and (fits or (is_destination and second == _GTP_USER_DATA)):
             return expect.GTP
     elif port == TEREDO_PORT:
         if _is_teredo(data, length):
@@ -82,7 +83,9 @@ def _is_teredo(data: Bytes, length: int) -> bool:
     at = 13 + u8(data, 2) + u8(data, 3) if u16(data, 0) == 1 else 0
     if u16(data, at) == 0:
         at += 8
-    return at + 8 <= len(data) and u8(data, at) >> 4 == 6 and at + 40 + u16(data, at + 4) <= length
+    trailer = length - (at + 40 + u16(data, at + 4))  # RFC 6081 allows one.
+    fits = trailer == 0 or (trailer > 0 and u8(data, at + 6) in (6, 17, 58, 59))
+    return at + 8 <= len(data) and u8(data, at) >> 4 == 6 and fits
 
 
 @inlined
