@@ -50,7 +50,7 @@ def synth(
         str,
         typer.Option(
             metavar="NAME",
-            help="default; paper (a Wasserstein GAN from scratch); or one stage alone: classes, gan.",
+            help="default, paper (a Wasserstein GAN from scratch), or one stage: classes, gan.",
         ),
     ] = "default",
     save_model: Annotated[
@@ -146,7 +146,7 @@ def _report(release: "Release") -> None:
     spent = (
         "no guarantee, if the one without privacy is shared"
         if math.isinf(total.epsilon)
-        else f"ε = {math.ceil(total.epsilon * 100) / 100:g}, δ = {total.delta:g}"
+        else f"epsilon = {math.ceil(total.epsilon * 100) / 100:g}, delta = {total.delta:g}"
     )
     for note in (
         *release.owner_notes,

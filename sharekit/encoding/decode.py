@@ -1,7 +1,9 @@
 """From bins back to a table of values, spelled as the real file spells them."""
 
+import re
 from dataclasses import dataclass
 from functools import partial
+from itertools import compress
 
 import numpy as np
 import pandas as pd
@@ -12,6 +14,9 @@ from sharekit.encoding.spelling import Spelling
 from sharekit.ingest.layout import Layout
 from sharekit.ingest.schema import Number
 from sharekit.ingest.writer import OutputColumn
+from sharekit.privacy.records import MISSING
+
+_WHOLE_NUMBER = re.compile(r"0|-?[1-9][0-9]{0,17}")
 
 Values = dict[str, Ints]
 """By column: ticks above the lowest value, or indices into the vocabulary."""
@@ -50,6 +55,8 @@ class Decoder:
             else:
                 spelled = pd.array(self.spelling.categories(schema, name), dtype="str")
                 columns[heading] = spelled.take(values[name])
+                if all(map(_WHOLE_NUMBER.fullmatch, self._possible_values(name))):
+                    columns[heading] = columns[heading].astype(np.int64)
         frame = pd.DataFrame(columns)
         if self.layout.row_number_heading is not None:
             frame.insert(0, self.layout.row_number_heading, first_row + np.arange(len(frame)))
@@ -74,8 +81,13 @@ class Decoder:
                 nominal = list(map(spell, whole)) if column.nominal else None
                 columns.append(OutputColumn(heading, spell, nominal))
             else:
-                values = np.array(spelling.categories(schema, name))
-                if name == schema.label:
-                    values = values[self.bins[0].bin_of_cell >= 0]
-                columns.append(OutputColumn(heading, None, values.tolist()))
+                columns.append(OutputColumn(heading, None, self._possible_values(name)))
         return columns
+
+    def _possible_values(self, name: str) -> list[str]:
+        """A category's vocabulary; for the label, only the form that this table uses."""
+        schema = self.domain.schema
+        values = self.spelling.categories(schema, name)
+        if name != schema.label:
+            return values
+        return list(compress(values, self.bins[0].bin_of_cell != MISSING))

@@ -86,9 +86,9 @@ def encode(table: Table, domain: Domain, progress: Progress) -> EncodedTable:
 
         units = findings.rows + np.arange(len(usable))
         cells.append(Chunk(_grid_cells(domain, columns)[usable], units[usable]))
-        ballots.append(Chunk(_ballots(schema, columns, ~unreadable.any(axis=0)), units))
+        ballots.append(Chunk(_ballots(schema, columns, unreadable.sum(axis=0) == 0), units))
         values = pd.DataFrame({name: columns[name].value[usable] for name in _identity(schema)})
-        row_hashes.append(pd.util.hash_pandas_object(values, index=False).to_numpy(np.uint64))
+        row_hashes.append(np.asarray(pd.util.hash_pandas_object(values, index=False), np.uint64))
 
         findings.rows += len(usable)
         findings.broken_lines += chunk.broken_lines
@@ -143,7 +143,7 @@ def _ballots(schema: Schema, columns: dict[str, _Column], fits: NDArray[np.bool_
         else:
             question = spelling.LABEL_CASE if name == schema.label else spelling.CASE
         styles[:, question] &= columns[name].styles
-    ballots = _LOWEST_BIT[styles]
+    ballots: Ints = _LOWEST_BIT[styles]
     ballots[:, spelling.FITS] = ~fits
     if schema.label:
         label = columns[schema.label]

@@ -3,6 +3,7 @@
 from typing import Literal, get_args
 
 import numpy as np
+from pydantic import Field
 
 from sharekit.ingest.schema import Document, Number, Schema
 from sharekit.privacy.counts import NoisyCounts, noisy_histograms
@@ -26,7 +27,7 @@ class Spelling(Document):
     decimals: NumberStyle = "1.00"
     case: Case = "schema"
     label_dot: bool = False
-    label_cases: dict[str, Case] = {}
+    label_cases: dict[str, Case] = Field(default_factory=dict)
 
     def number(self, value: float, column: Number) -> str:
         style = self.decimals if column.decimals else self.whole_numbers

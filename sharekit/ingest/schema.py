@@ -83,6 +83,9 @@ class Schema(Document):
             values += [v for family, members in self.families.items() for v in (family, *members)]
         return tuple(dict.fromkeys(values))
 
+    def family_of(self, label: str) -> str:
+        return next((name for name, members in self.families.items() if label in members), label)
+
     def column_named(self, heading: str) -> str | None:
         """The column that a header cell means, whatever its case, spacing or punctuation."""
         wanted = name_key(heading)

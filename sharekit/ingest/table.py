@@ -32,11 +32,12 @@ from sharekit.ingest.layout import (
 )
 from sharekit.ingest.schema import MAX_COLUMNS, Schema
 
-CHUNK_ROWS = 16_384
+CHUNK_ROWS = 8_192
 MAX_LINE_CHARACTERS = 65_536
 # A header, or the usual number of fields, must show within this many lines.
 _HEAD_LINES = 100
 _ARFF_ATTRIBUTE = re.compile(r"""\s*@attribute\s+(?:'([^']*)'|"([^"]*)"|([^\s{]+))""", re.I)
+_CONTROL = re.compile(r"[\x00-\x08\x0e-\x1f]")
 _TEXT = pa.dictionary(pa.int32(), pa.string())
 
 
@@ -80,7 +81,7 @@ def open_table(
                 )
                 yield _from_frames(name, "parquet", list(names), frames, schemas, label)
             else:
-                binary = io.BufferedReader(gzip.open(file)) if magic[:2] == b"\x1f\x8b" else file
+                binary = gzip.GzipFile(fileobj=file) if magic[:2] == b"\x1f\x8b" else file
                 yield _from_text(name, _lines(binary), schemas, label)
     except MismatchError as error:
         raise InputError(f"cannot use {name}: {error}") from error
@@ -135,7 +136,7 @@ def _from_frames(
     return _table(name, form, match, chunks)
 
 
-def _lines(binary: io.BufferedReader) -> Iterator[str]:
+def _lines(binary: io.BufferedReader | gzip.GzipFile) -> Iterator[str]:
     """The lines that hold anything, whatever the line ends."""
     # Only a byte-order mark is heeded: a guess from the rows would let one row change them all.
     encoding = "utf-16" if binary.peek(2)[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig"
@@ -155,7 +156,7 @@ def _from_text(
     head = list(islice(lines, _HEAD_LINES))
     if not head:
         raise MismatchError("it is empty; give a table with rows")
-    if 2 * sum("\0" in line for line in head) > len(head):
+    if 2 * sum(bool(_CONTROL.search(line)) for line in head) > len(head):
         raise MismatchError("it is not text; give a CSV, ARFF or Parquet table, plain or gzipped")
     if next((line for line in head if line[0] != "%"), "").lstrip().lower().startswith("@relation"):
         return _from_arff(name, chain(head, lines), schemas, label)
@@ -173,16 +174,11 @@ def _from_text(
     start = next((i for i, row in enumerate(rows) if 2 * sum(map(bool, row)) > width), 0)
     if is_header(rows[start], schemas):
         match = match_header(rows[start], schemas, label)
-        width = max(width, match.positions[-1] + 1)
         start += 1
     else:
         start = 0
-        full_rows = [row for row in rows if len(row) == width]
-        used = [i for i in range(width) if any(row[i].strip() for row in full_rows)]
-        match = match_width(
-            list(range(min(used, default=0), max(used, default=0) + 1)), schemas, label
-        )
-    chunks = _parse(chain(head[start:], lines), delimiter, width, match.positions)
+        match = match_width(list(range(width)), schemas, label)
+    chunks = _parse(chain(head[start:], lines), delimiter, match.positions)
     return _table(name, "csv", match, chunks, delimiter)
 
 
@@ -199,24 +195,30 @@ def _from_arff(
         raise MismatchError("its ARFF header has no @data line; give the whole file")
     match = _match_names(names, schemas, label)
     rows = (line for line in lines if line[0] != "%")
-    return _table(name, "arff", match, _parse(rows, ",", len(names), match.positions))
+    return _table(name, "arff", match, _parse(rows, ",", match.positions))
 
 
 def _split(line: str, delimiter: str) -> list[str]:
-    return next(csv.reader([line], delimiter=delimiter))
+    return next(csv.reader([line.rstrip(f"{delimiter} ")], delimiter=delimiter))
 
 
-def _parse(
-    lines: Iterator[str], delimiter: str, width: int, positions: list[int]
-) -> Iterator[TextChunk]:
-    # One row is one line. An unclosed quote would swallow its neighbours, so such lines go first.
+def _parse(lines: Iterator[str], delimiter: str, positions: list[int]) -> Iterator[TextChunk]:
+    # One row is one line. An unclosed quote would swallow its neighbours, so such lines go first,
+    # with those of another width. Empty fields past the last column are let go.
+    width = positions[-1] + 1
     separator = f"\\x{ord(delimiter):02x}"
     field = f'(?:"(?:[^"]|"")*" *|[^"{separator}][^{separator}]*)?'
     whole_row = f"^{field}(?:{separator}{field}){{{width - 1}}}$"
     names = list(map(str, range(width)))
+
+    def is_whole(block: pa.StringArray) -> pa.BooleanArray:
+        return pc.match_substring_regex(block, whole_row)
+
     while block := list(islice(lines, CHUNK_ROWS)):
-        whole = pc.match_substring_regex(pa.array(block), whole_row).to_pylist()
-        rows = [line for line, is_whole in zip(block, whole, strict=True) if is_whole]
+        as_given = pa.array(block)
+        trimmed = pc.utf8_rtrim(as_given, f"{delimiter} ")
+        candidates = pc.if_else(is_whole(as_given), as_given, trimmed)
+        rows = candidates.filter(is_whole(candidates)).to_pylist()
         text = "\n".join([delimiter.join(names), *rows, ""]).encode()
         table = pyarrow.csv.read_csv(
             pa.py_buffer(text),

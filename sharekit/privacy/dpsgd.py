@@ -13,6 +13,10 @@ from sharekit.privacy.tensors import tf
 Losses = Callable[[tf.Tensor, Trace], tf.Tensor]
 """From a batch to one loss per example, each depending on its own example alone."""
 
+# The CPU kernels cache megabytes for every batch size that they meet, so batches are padded to
+# a few sizes with rows of zero weight. They are never cut.
+_BATCH_MULTIPLE = 128
+
 
 def clipped_gradient_sum(
     losses: Losses, layers: Sequence[Layer], batch: tf.Tensor, clip_norm: float
@@ -65,7 +69,12 @@ def noisy_gradients(
     sizes = [shape.num_elements() for shape in shapes]
 
     def noisy_mean(batch: Codes, noise: NDArray[np.float64]) -> list[tf.Tensor]:
-        sums = clipped_gradient_sum(losses, layers, batch, clip_norm)
+        rows = tf.shape(batch)[0]
+        padded = tf.pad(batch, [[0, _BATCH_MULTIPLE - rows % _BATCH_MULTIPLE], [0, 0]])
+        is_real = tf.sequence_mask(rows, tf.shape(padded)[0], tf.float32)
+        sums = clipped_gradient_sum(
+            lambda codes, trace: losses(codes, trace) * is_real, layers, padded, clip_norm
+        )
         noises = tf.split(clip_norm * tf.cast(noise, tf.float32), sizes)
         return [
             (total + tf.reshape(part, shape)) / (sampling_rate * noisy_units)

@@ -2,11 +2,12 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-Codes = NDArray[np.int16]
+Codes = NDArray[np.signedinteger[Any]]
 MISSING = -1
 
 
@@ -19,7 +20,7 @@ class Chunk:
 
     def unit_bounds(self) -> NDArray[np.int64]:
         """The first row of each unit, then the number of rows."""
-        return np.flatnonzero(np.diff(self.units, prepend=-1, append=-1))
+        return np.append(np.flatnonzero(np.diff(self.units, prepend=-1)), len(self.units))
 
     def row_shares(self) -> NDArray[np.float64]:
         """Weights that add up to one within each unit, so a unit weighs no more than one row."""

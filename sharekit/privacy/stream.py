@@ -22,7 +22,8 @@ class SecureStream:
             self._rekey(self._cipher.update(bytes(32)))
         self._bytes_drawn += 8 * count
         words = np.frombuffer(self._cipher.update(bytes(8 * count)), dtype="<u8")
-        return ((words >> np.uint64(12)).view("<i8") + 0.5) * 2.0**-52
+        top_bits: NDArray[np.int64] = (words >> np.uint64(12)).view("<i8")
+        return (top_bits + 0.5) * 2.0**-52
 
     def normal(self, count: int) -> NDArray[np.float64]:
         noise: NDArray[np.float64] = ndtri(self.uniform(count))

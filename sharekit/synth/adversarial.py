@@ -20,12 +20,10 @@ CLIP_NORM = 1.0
 FAKE_ROWS = 1_024
 # Larger tables are sampled at a lower rate than is paid for, so training time stays flat.
 MAX_EXPECTED_BATCH = 6_000
-DISCRIMINATOR_RATE = 6e-3
+DISCRIMINATOR_LEARNING_RATE = 8e-3
 # Discriminators that soon forget measure the generator's present errors, and do not oscillate.
-DISCRIMINATOR_DECAY = 0.2
+DISCRIMINATOR_DECAY = 0.3
 PENALTY_WEIGHT = 10.0
-WHITEN = 0.25
-AVERAGE = 0.5
 
 
 class _Game:
@@ -44,7 +42,7 @@ class _Game:
         tables = mixture.tables[:, order]
         mean = np.average(tables, axis=0, weights=mixture.sizes)
         # Centring spends the clipping norm on what varies, and the scale favours rare values.
-        scale = (mean + 0.01) ** -WHITEN
+        scale = (mean + 0.01) ** -0.25
         variance = mean * (1 - mean) + 1e-9
         scale /= np.sqrt(np.average(scale**2, weights=variance))
         self._mean, self._scale = mean.astype(np.float32), scale.astype(np.float32)
@@ -53,7 +51,7 @@ class _Game:
             alphabet.width, sum(alphabet.sizes[:attribute_count]), rng
         )
         self._discriminator_adam = Adam(
-            self.discriminators.variables, DISCRIMINATOR_RATE, decay=DISCRIMINATOR_DECAY
+            self.discriminators.variables, DISCRIMINATOR_LEARNING_RATE, decay=DISCRIMINATOR_DECAY
         )
         self._shared_adam = Adam(generator.shared_variables, recipe.generator_learning_rate)
         self._class_adam = Adam(generator.class_variables, recipe.class_learning_rate)
@@ -93,7 +91,7 @@ class _Game:
         self._class_adam.apply(generator_gradients[shared:], step)
 
         # The released generator is the mean over the second half, which evens out the noise.
-        weight = 1 / tf.maximum(step - self._recipe.steps * AVERAGE, 1)
+        weight = 1 / tf.maximum(step - self._recipe.steps / 2, 1)
         for average, variable in zip(self.averages, variables, strict=True):
             average.assign_add(weight * (variable - average))
 

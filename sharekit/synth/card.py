@@ -17,7 +17,7 @@ _LIMITS = (
     "that many rows share are meant to show.",
     "Rare labels and values may be missing or distorted, and arithmetic between columns holds "
     "only roughly. Test detectors on real traffic.",
-    "Other releases from the same real data add to this ε. More rows from the same model do not.",
+    "Other releases from the same real data add to this epsilon. More rows from the same model do not.",
 )
 
 
@@ -29,7 +29,7 @@ def summary(guarantee: Guarantee) -> str:
     # Rounded up, so that the sentence never claims more than the accountant.
     epsilon = math.ceil(guarantee.epsilon * 1e4) / 1e4
     return (
-        f"Differentially private with ε = {epsilon:g} and δ = {guarantee.delta:g}, "
+        f"Differentially private with epsilon = {epsilon:g} and delta = {guarantee.delta:g}, "
         f"for adding or removing {guarantee.unit}."
     )
 

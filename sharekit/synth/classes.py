@@ -8,6 +8,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, fields
 
 import numpy as np
+from numpy.typing import NDArray
 
 from sharekit.encoding.domain import Ints
 from sharekit.privacy.counts import Floats, NoisyClassCounts, noisy_class_counts
@@ -30,16 +31,15 @@ SETTLING_ROUNDS = 2
 MEMORY = 0.3
 # In standard deviations of a class's noise.
 KEEP_STDS = 2.5
-SPLIT_STDS_NEXT_ROUND = 10.0
-SPLIT_STDS_LAST_ROUND = 20.0
+KEEP_LABEL_STDS = 3.0
+SPLIT_STDS_NEXT_ROUND = 8.0
+SPLIT_STDS_LAST_ROUND = 15.0
 MIN_SPLIT_ROWS = 40
 # Rounding leaves this much error even where no noise is added.
 MIN_NOISE_STD = 0.5
 SMOOTHING = 0.1
-LONE_CLIP = 3.0
-CLIP_A = 1.2
-CLIP_B = 1.5
-LABEL_STDS = 3.0
+# A class alone in its group may be a mixed bag of rare rows, which a tight norm would flatten.
+MIN_LONE_CLIP_NORM = 3.5
 
 
 @dataclass(frozen=True)
@@ -63,7 +63,7 @@ class _Classes:
         return _Classes(*(getattr(self, field.name)[indices] for field in fields(self)))
 
     @property
-    def alone(self) -> np.ndarray:
+    def alone(self) -> NDArray[np.bool_]:
         """A class alone in its group holds the same rows in every round."""
         return np.asarray(np.bincount(self.groups)[self.groups] == 1)
 
@@ -131,8 +131,9 @@ def fit_classes(
 
 def _clip_norms(alphabet: Alphabet, classes: _Classes) -> Floats:
     """A little over the typical row's distance from its class."""
-    norms = np.sqrt(CLIP_A * alphabet.spread(classes.tables) + CLIP_B)
-    return np.maximum(norms, LONE_CLIP * classes.alone)
+    typical = np.sqrt(1.2 * alphabet.spread(classes.tables) + 1.5)
+    norms: Floats = np.maximum(typical, MIN_LONE_CLIP_NORM * classes.alone)
+    return norms
 
 
 def _assigner(
@@ -191,13 +192,13 @@ def _survivors(classes: _Classes, *, last_round: bool) -> Ints:
 def _drop_unseen_labels(alphabet: Alphabet, classes: _Classes) -> None:
     """In a class that pools rare labels, keep the commonest and those that stand out."""
     labels = classes.tables[:, alphabet.positions(0)]
-    least = (LABEL_STDS * classes.precision**-0.5 + 1) / np.maximum(classes.sizes, 1)
+    least = (KEEP_LABEL_STDS * classes.precision**-0.5 + 1) / np.maximum(classes.sizes, 1)
     labels *= labels >= np.minimum(least, labels.max(axis=1))[:, None]
     labels /= labels.sum(axis=1, keepdims=True)
 
 
 def _split(
-    alphabet: Alphabet, classes: _Classes, large: np.ndarray, rng: np.random.Generator
+    alphabet: Alphabet, classes: _Classes, large: NDArray[np.bool_], rng: np.random.Generator
 ) -> _Classes:
     """Replace large, varied classes by two copies nudged apart; the next round separates them."""
     spread = alphabet.spread(classes.tables)
@@ -224,10 +225,11 @@ def _split_directions(
     on its neighbours' covariance, started from and mixed with random tilts of each field.
     """
     tables = classes.tables[parents]
-    ranks = 2 * (tables.cumsum(axis=1) - alphabet.field_at) - tables - 1
+    ranks: Floats = 2 * (tables.cumsum(axis=1) - alphabet.field_at) - tables - 1
 
     def tilt() -> Floats:
-        return ranks * rng.normal(size=(len(parents), len(alphabet.sizes)))[:, alphabet.field_at]
+        slopes = rng.normal(size=(len(parents), len(alphabet.sizes)))
+        return ranks * slopes[:, alphabet.field_at]
 
     def standardise(direction: Floats) -> Floats:
         centred = direction - alphabet.field_totals(direction * tables)

@@ -17,8 +17,9 @@ _TRUE = np.arange(0, 14, 0.25)
 _SUGGESTED = 2.0 ** np.arange(-10, 5)
 _LIKELIHOOD = np.exp(-0.5 * (_SEEN[:, None] - _TRUE) ** 2)
 _BEYOND_DOUBT = 9.0
+# The weight of the starting prior, counted in cells.
 _PRIOR_CELLS = 50
-NEIGHBOURHOOD = 0.5
+# How much the whole table's histograms suggest, beside the neighbours.
 OVERALL_SHARE = 0.02
 
 
@@ -44,7 +45,7 @@ def denoise(
     std = noise_std[:, None]
     seen = noisy_tables / std
     rough = alphabet.normalise((seen * (seen > 2) + marginals) * possible)
-    suggested = neighbour_weights(rough, sizes, reach=NEIGHBOURHOOD) @ rough
+    suggested = neighbour_weights(rough, sizes, reach=0.5) @ rough
     suggested = alphabet.normalise((suggested + OVERALL_SHARE * marginals) * possible)
 
     level = _nearest(np.log2(_SUGGESTED), np.log2(suggested / std + 1e-12))

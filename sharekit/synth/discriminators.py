@@ -7,7 +7,7 @@ from sharekit.privacy.tensors import tf
 
 HIDDEN = 64
 AUX_HIDDEN = 16
-PAIR_SCALE = 0.6
+# Keeps the MLPs to a modest part of each clipped gradient.
 MLP_SCALE = 0.3
 
 
@@ -36,6 +36,6 @@ class Discriminators:
 
     def __call__(self, rows: tf.Tensor, trace: Trace | None = None) -> tuple[tf.Tensor, tf.Tensor]:
         """The two scores of each row; higher means more likely real."""
-        pairs = PAIR_SCALE * tf.reduce_sum(self._pairs(rows, trace) * rows, axis=1)
+        pairs = tf.reduce_sum(self._pairs(rows, trace) * rows, axis=1)
         main = self._main(rows, trace) + self._singles(rows, trace)[:, 0] + pairs
         return main, self._auxiliary(rows[:, : self._attribute_width], trace)

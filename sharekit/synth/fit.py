@@ -4,10 +4,11 @@ import math
 
 import numpy as np
 
-from sharekit.encoding.bins import learn_bins, to_bins
+from sharekit.encoding.bins import choose_bins, to_bins
 from sharekit.encoding.decode import Decoder
 from sharekit.encoding.domain import Domain
 from sharekit.encoding.encode import EncodedTable
+from sharekit.encoding.histograms import measure_histograms
 from sharekit.encoding.spelling import count_ballots
 from sharekit.errors import InputError
 from sharekit.ingest.table import Table
@@ -41,7 +42,8 @@ def fit(
     if noisy_rows < least_rows or not most_rows_fit:
         raise _refusal(table, encoded, least_rows, most_rows_fit=most_rows_fit)
 
-    bins, histograms = learn_bins(ledger, domain, encoded.cells, noisy_rows)
+    histograms = measure_histograms(ledger, domain, encoded.cells, noisy_rows)
+    bins = choose_bins(domain, histograms, noisy_rows)
     alphabet = Alphabet([field.size for field in bins])
     if alphabet.width > MAX_WIDTH:
         raise InputError(
@@ -58,7 +60,7 @@ def fit(
             records,
             alphabet=alphabet,
             marginals=marginals,
-            labels=group_labels(domain, bins[0], histograms[0]),
+            labels=group_labels(table.schema, bins[0], histograms[0]),
             rng=rng,
             progress=progress,
         )

@@ -5,8 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from sharekit.encoding.bins import FieldBins
-from sharekit.encoding.domain import Domain, Ints
-from sharekit.privacy.counts import Floats, NoisyCounts
+from sharekit.encoding.domain import Ints
+from sharekit.encoding.histograms import Histogram
+from sharekit.ingest.schema import Schema
+from sharekit.privacy.counts import Floats
+from sharekit.privacy.records import MISSING
 
 # A label needs about this many standard deviations of its count before a class of its own
 # shows more than noise.
@@ -21,23 +24,13 @@ class LabelGroups:
     noise_std: Floats
 
 
-def group_labels(domain: Domain, bins: FieldBins, noisy: NoisyCounts) -> LabelGroups:
-    schema = domain.schema
+def group_labels(schema: Schema, bins: FieldBins, histogram: Histogram) -> LabelGroups:
     if schema.label is None:
         return LabelGroups(np.zeros(bins.size, np.int64), np.ones(1), np.full(1, np.inf))
-    kept = bins.bin_of_cell >= 0
-    family_of = {name: family for family, names in schema.families.items() for name in names}
-    keys = [
-        f"label {name}"
-        if count > OWN_CLASS_STDS * noisy.noise_std + 1
-        else f"family {family_of.get(name, name)}"
-        for name, count in zip(
-            np.array(schema.vocabulary(schema.label))[kept], noisy.counts[kept], strict=True
-        )
-    ]
+    kept = bins.bin_of_cell != MISSING
+    labels, counts = np.array(schema.vocabulary(schema.label))[kept], histogram.counts[kept]
+    is_common = counts > OWN_CLASS_STDS * histogram.noise_std + 1
+    keys = np.where(is_common, labels, list(map(schema.family_of, labels)))
     groups = np.unique(keys, return_inverse=True)[1]
-    return LabelGroups(
-        groups,
-        np.bincount(groups, noisy.counts[kept]),
-        noisy.noise_std * np.bincount(groups) ** 0.5,
-    )
+    noise_std = histogram.noise_std * np.sqrt(np.bincount(groups))
+    return LabelGroups(groups, np.bincount(groups, counts).astype(float), noise_std)

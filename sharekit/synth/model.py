@@ -32,6 +32,6 @@ class Model:
         if schema.label is None:
             return {}
         spelled = self.decoder.spelling.categories(schema, schema.label)
-        produced = self.mixture.tables[:, self.alphabet.positions(0)].any(axis=0)
+        produced = self.mixture.tables[:, self.alphabet.positions(0)].sum(axis=0)
         bins = self.decoder.bins[0].bin_of_cell.tolist()
         return {b: text for b, text in zip(bins, spelled, strict=True) if b >= 0 and produced[b]}

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from sharekit.encoding import bins, spelling
+from sharekit.encoding import histograms, spelling
 from sharekit.privacy.plan import Query
 from sharekit.synth.classes import round_queries
 
@@ -20,13 +20,13 @@ class Recipe:
     auxiliary_weight: float = 0.3
     steps: int = 300
     sampling_rate: float = 0.04
-    generator_learning_rate: float = 3e-3
-    class_learning_rate: float = 2e-2
+    generator_learning_rate: float = 1.5e-3
+    class_learning_rate: float = 4e-2
 
     def queries(self) -> list[Query]:
         queries = [Query(COUNT_STEP, 0.005), Query(spelling.STEP, 0.005)]
         bin_share = 0.99 - self.class_share - self.adversarial_share
-        queries.append(Query(bins.STEP, bin_share))
+        queries.append(Query(histograms.STEP, bin_share))
         if self.class_share:
             queries += round_queries(self.class_share)
         if self.adversarial_share:
@@ -36,12 +36,12 @@ class Recipe:
         return queries
 
 
-_GAN = Recipe("gan", class_share=0, adversarial_share=0.88, generator_learning_rate=1e-2)
+_GAN = Recipe("gan", class_share=0, adversarial_share=0.87, generator_learning_rate=1e-2)
 RECIPES = {
     recipe.name: recipe
     for recipe in (
-        Recipe("default", class_share=0.62, adversarial_share=0.26),
-        Recipe("classes", class_share=0.88, adversarial_share=0),
+        Recipe("default", class_share=0.61, adversarial_share=0.26),
+        Recipe("classes", class_share=0.87, adversarial_share=0),
         _GAN,
         replace(_GAN, name="paper", loss="wasserstein", auxiliary_weight=1.0),
     )

@@ -1,0 +1,22 @@
+from dataclasses import replace
+
+import pytest
+
+import sharekit
+from sharekit.synth.recipes import RECIPES
+from tests.kdd import EXAMPLE
+
+
+@pytest.fixture
+def _brief_training(monkeypatch):
+    for name, recipe in RECIPES.items():
+        monkeypatch.setitem(RECIPES, name, replace(recipe, steps=5))
+
+
+@pytest.fixture(scope="session")
+def trained(tmp_path_factory):
+    """The default recipe on the example, with its table, statement and model on disk."""
+    folder = tmp_path_factory.mktemp("trained")
+    return sharekit.synth(
+        EXAMPLE, epsilon=6.7, output=folder / "out.csv", save_model=folder / "kdd.model"
+    )
