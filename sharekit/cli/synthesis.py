@@ -1,6 +1,7 @@
 """`sharekit synth` and `sharekit sample`."""
 
 import math
+import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -21,6 +22,8 @@ _OUTPUT_HELP = "The table to write. Its extension can choose .csv, .tsv, .arff, 
 
 
 def register(app: typer.Typer) -> None:
+    # Arrow's own allocator keeps freed memory that TensorFlow could use.
+    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
     app.command()(synth)
     app.command()(sample)
 

@@ -88,6 +88,8 @@ def open_table(
     except (OSError, EOFError, zlib.error, pa.ArrowException) as error:
         cause = getattr(error, "strerror", None) or "it is damaged or cut short"
         raise InputError(f"cannot read {name}: {cause}; give the path of a whole table") from error
+    finally:
+        pa.default_memory_pool().release_unused()
 
 
 def _table(

@@ -33,11 +33,10 @@ class NoisyClassCounts:
     """Of each class's deviations."""
 
 
-def noisy_unit_count(ledger: Ledger, step: str, records: Records) -> NoisyCounts:
+def noisy_unit_count(ledger: Ledger, step: str, records: Records) -> int:
     """The number of units. Sensitivity: one."""
     raw_count = sum(len(chunk.unit_bounds()) - 1 for chunk in records)
-    noisy = ledger.release(step, np.array([float(raw_count)]))
-    return NoisyCounts(np.rint(noisy), ledger.step(step).noise_multiplier)
+    return round(float(ledger.release(step, np.array([float(raw_count)]))[0]))
 
 
 def noisy_histograms(

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from sharekit.privacy.layers import Layer, Trace
 from sharekit.privacy.ledger import Ledger
 from sharekit.privacy.records import Codes, Records
-from sharekit.privacy.tensors import tf
+from sharekit.privacy.tensors import compiled, tf
 
 Losses = Callable[[tf.Tensor, Trace], tf.Tensor]
 """From a batch to one loss per example, each depending on its own example alone."""
@@ -81,9 +81,12 @@ def noisy_gradients(
             for total, part, shape in zip(sums, noises, shapes, strict=True)
         ]
 
-    signature = [tf.TensorSpec([None, records.width], tf.int16), tf.TensorSpec([None], tf.float64)]
-    compiled = tf.function(noisy_mean, input_signature=signature, autograph=False)
+    one_step = compiled(
+        noisy_mean,
+        tf.TensorSpec([None, records.width], tf.int16),
+        tf.TensorSpec([None], tf.float64),
+    )
     for batch, noise in ledger.noisy_batches(
         step, records, sampling_rate=sampling_rate, noise_size=sum(sizes)
     ):
-        yield compiled(batch, noise)
+        yield one_step(batch, noise)

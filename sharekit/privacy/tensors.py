@@ -2,7 +2,9 @@
 
 import os
 import sys
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 
@@ -22,4 +24,10 @@ finally:
     if sys.modules[_KERAS_PRELOAD] is None:
         del sys.modules[_KERAS_PRELOAD]
 
-__all__ = ["tf"]
+__all__ = ["compiled", "tf"]
+
+
+def compiled(function: Callable[..., Any], *inputs: Any) -> Callable[..., Any]:
+    """The function as one graph, traced now for these TensorSpecs."""
+    graph = tf.function(function, autograph=False).get_concrete_function(*inputs)
+    return lambda *values: graph(*tf.nest.map_structure(tf.convert_to_tensor, values))

@@ -6,7 +6,7 @@ from sharekit.privacy.dpsgd import clipped_gradient_sum, noisy_gradients
 from sharekit.privacy.layers import Trace
 from sharekit.privacy.ledger import Ledger
 from sharekit.privacy.records import MISSING, Records
-from sharekit.privacy.tensors import tf
+from sharekit.privacy.tensors import compiled, tf
 from sharekit.progress import Progress
 from sharekit.synth.alphabet import Alphabet
 from sharekit.synth.classes import Mixture
@@ -23,7 +23,10 @@ MAX_EXPECTED_BATCH = 6_000
 DISCRIMINATOR_LEARNING_RATE = 8e-3
 # Discriminators that soon forget measure the generator's present errors, and do not oscillate.
 DISCRIMINATOR_DECAY = 0.3
-PENALTY_WEIGHT = 10.0
+# The usual 10 would swamp gradients that are clipped to one.
+PENALTY_WEIGHT = 1.0
+# The expected batch, in units of the noise, from which the generator learns at its full rate.
+FULL_PACE_CLARITY = 500
 
 
 class _Game:
@@ -34,6 +37,7 @@ class _Game:
         mixture: Mixture,
         attribute_count: int,
         recipe: Recipe,
+        pace: float,
         rng: np.random.Generator,
     ) -> None:
         self._generator, self._recipe = generator, recipe
@@ -53,8 +57,8 @@ class _Game:
         self._discriminator_adam = Adam(
             self.discriminators.variables, DISCRIMINATOR_LEARNING_RATE, decay=DISCRIMINATOR_DECAY
         )
-        self._shared_adam = Adam(generator.shared_variables, recipe.generator_learning_rate)
-        self._class_adam = Adam(generator.class_variables, recipe.class_learning_rate)
+        self._shared_adam = Adam(generator.shared_variables, pace * recipe.generator_learning_rate)
+        self._class_adam = Adam(generator.class_variables, pace * recipe.class_learning_rate)
         self.averages = [tf.Variable(variable) for variable in generator.variables]
 
     def real_losses(self, codes: tf.Tensor, trace: Trace) -> tf.Tensor:
@@ -130,10 +134,20 @@ def train(
     rng: np.random.Generator,
     progress: Progress,
 ) -> None:
-    game = _Game(generator, alphabet, mixture, attribute_count, recipe, rng)
-    play = tf.function(game.play, autograph=False)
+    paid_for = ledger.step(ADVERSARIAL_STEP)
+    sampling_rate = min(paid_for.query.sampling_rate, MAX_EXPECTED_BATCH / noisy_rows)
+    # Where a batch barely shows through the noise, the generator would learn mostly noise.
+    clarity = sampling_rate * noisy_rows / max(paid_for.noise_multiplier, 1e-9)
+    pace = min(clarity / FULL_PACE_CLARITY, 1) ** 0.5
+    game = _Game(generator, alphabet, mixture, attribute_count, recipe, pace, rng)
+    play = compiled(
+        game.play,
+        tf.TensorSpec([]),
+        [tf.TensorSpec(variable.shape) for variable in game.discriminators.variables],
+        *[tf.TensorSpec([FAKE_ROWS], tf.int64)] * 2,
+        tf.TensorSpec([FAKE_ROWS, len(alphabet.sizes)]),
+    )
     weights = first_field_weights(alphabet, mixture)
-    paid_for = ledger.step(ADVERSARIAL_STEP).query
     real_gradients = noisy_gradients(
         ledger,
         ADVERSARIAL_STEP,
@@ -141,13 +155,11 @@ def train(
         losses=game.real_losses,
         layers=game.discriminators.layers,
         clip_norm=CLIP_NORM,
-        sampling_rate=min(paid_for.sampling_rate, MAX_EXPECTED_BATCH / noisy_rows),
+        sampling_rate=sampling_rate,
         noisy_units=noisy_rows,
     )
     for step, gradients in enumerate(real_gradients, start=1):
         uniforms = rng.random((FAKE_ROWS, len(alphabet.sizes)), dtype=np.float32)
-        play(
-            np.array(step, np.float32), gradients, *draw_classes(weights, FAKE_ROWS, rng), uniforms
-        )
-        progress("Training the GAN", step, paid_for.repeats)
+        play(float(step), gradients, *draw_classes(weights, FAKE_ROWS, rng), uniforms)
+        progress("Training the GAN", step, paid_for.query.repeats)
     generator.set_weights([average.numpy() for average in game.averages])

@@ -18,6 +18,7 @@ class Alphabet:
         self.width = sum(sizes)
         self.starts = np.cumsum(sizes) - sizes
         self.field_at = np.repeat(np.arange(len(sizes)), sizes)
+        self.size_at = np.repeat(sizes, sizes)
         self.bin_at = np.arange(self.width) - self.starts[self.field_at]
 
     def positions(self, field: int) -> slice:

@@ -17,7 +17,7 @@ _LIMITS = (
     "that many rows share are meant to show.",
     "Rare labels and values may be missing or distorted, and arithmetic between columns holds "
     "only roughly. Test detectors on real traffic.",
-    "Other releases from the same real data add to this epsilon. More rows from the same model do not.",
+    "Other releases of the same real data add to this epsilon; more rows from one model do not.",
 )
 
 

@@ -39,7 +39,7 @@ MIN_SPLIT_ROWS = 40
 MIN_NOISE_STD = 0.5
 SMOOTHING = 0.1
 # A class alone in its group may be a mixed bag of rare rows, which a tight norm would flatten.
-MIN_LONE_CLIP_NORM = 3.5
+MIN_LONE_CLIP_NORM = 4.0
 
 
 @dataclass(frozen=True)
@@ -167,8 +167,7 @@ def _absorb(alphabet: Alphabet, classes: _Classes, counts: NoisyClassCounts) -> 
     classes.sizes = classes.sizes + gain * (counts.sizes - classes.sizes)
 
     # A field's deviations add up to zero, so any remainder is noise.
-    field_sizes = np.take(alphabet.sizes, alphabet.field_at)
-    deviations = counts.deviations - alphabet.field_totals(counts.deviations) / field_sizes
+    deviations = counts.deviations - alphabet.field_totals(counts.deviations) / alphabet.size_at
     sizes = np.maximum(classes.sizes, classes.size_precision**-0.5)
     measured = classes.tables + deviations / sizes[:, None]
     precision = np.maximum(counts.noise_std, MIN_NOISE_STD) ** -2

@@ -21,6 +21,9 @@ _BEYOND_DOUBT = 9.0
 _PRIOR_CELLS = 50
 # How much the whole table's histograms suggest, beside the neighbours.
 OVERALL_SHARE = 0.02
+# The same for an even spread, reached at this squared Hellinger distance from the neighbours.
+EVEN_SHARE = 0.3
+STRANGE_DISTANCE = 10.0
 
 
 def neighbour_weights(tables: Floats, sizes: Floats, *, reach: float) -> Floats:
@@ -46,7 +49,10 @@ def denoise(
     seen = noisy_tables / std
     rough = alphabet.normalise((seen * (seen > 2) + marginals) * possible)
     suggested = neighbour_weights(rough, sizes, reach=0.5) @ rough
-    suggested = alphabet.normalise((suggested + OVERALL_SHARE * marginals) * possible)
+    # A class unlike its neighbours, as a rare attack is, may hold values that no other does.
+    strangeness = ((np.sqrt(rough) - np.sqrt(suggested)) ** 2).sum(axis=1, keepdims=True)
+    even = EVEN_SHARE * np.minimum(strangeness / STRANGE_DISTANCE, 1) ** 3 / alphabet.size_at
+    suggested = alphabet.normalise((suggested + OVERALL_SHARE * marginals + even) * possible)
 
     level = _nearest(np.log2(_SUGGESTED), np.log2(suggested / std + 1e-12))
     mark = _nearest(_SEEN, seen)

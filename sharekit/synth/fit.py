@@ -27,6 +27,11 @@ _MIN_ROWS_IN_STDS = 20
 _MIN_ROWS = 50
 
 
+def rows_needed(ledger: Ledger) -> int:
+    count_std = ledger.step(COUNT_STEP).noise_multiplier
+    return max(math.ceil(_MIN_ROWS_IN_STDS * count_std), _MIN_ROWS)
+
+
 def fit(
     ledger: Ledger,
     table: Table,
@@ -35,10 +40,9 @@ def fit(
     recipe: Recipe,
     progress: Progress,
 ) -> Model:
-    count = noisy_unit_count(ledger, COUNT_STEP, encoded.cells)
-    noisy_rows = int(count.counts[0])
+    noisy_rows = noisy_unit_count(ledger, COUNT_STEP, encoded.cells)
     spelling, most_rows_fit = count_ballots(ledger, table.schema, encoded.ballots)
-    least_rows = max(math.ceil(_MIN_ROWS_IN_STDS * count.noise_std), _MIN_ROWS)
+    least_rows = rows_needed(ledger)
     if noisy_rows < least_rows or not most_rows_fit:
         raise _refusal(table, encoded, least_rows, most_rows_fit=most_rows_fit)
 

@@ -4,12 +4,15 @@ Its outputs are added to the log-probabilities of the row's traffic class, from 
 at zero, so before any training it draws exactly from the classes.
 """
 
+from collections.abc import Callable
+from functools import cached_property
+
 import numpy as np
 from numpy.typing import NDArray
 
 from sharekit.encoding.domain import Ints
 from sharekit.privacy.layers import Dense
-from sharekit.privacy.tensors import tf
+from sharekit.privacy.tensors import compiled, tf
 from sharekit.synth.alphabet import Alphabet
 from sharekit.synth.classes import Mixture
 
@@ -98,14 +101,6 @@ class Generator:
         self.shared_variables = [variable for layer in layers for variable in layer.variables]
         self.class_variables = [stage.class_offsets for stage in self._stages[1:]]
         self.variables = self.shared_variables + self.class_variables
-        self.signature = [
-            tf.TensorSpec([None], tf.int64),
-            tf.TensorSpec([None], tf.int64),
-            tf.TensorSpec([None, len(alphabet.sizes)], tf.float32),
-        ]
-        self._bins = tf.function(
-            lambda *seeds: self(*seeds)[0], input_signature=self.signature, autograph=False
-        )
 
     def __call__(
         self, classes: tf.Tensor, first_bins: tf.Tensor, uniforms: tf.Tensor
@@ -132,7 +127,13 @@ class Generator:
         return tf.gather(tf.concat(bins, 1), self._field_order, axis=1), tf.concat(deviations, 1)
 
     def draw_bins(self, classes: Ints, first_bins: Ints, uniforms: NDArray[np.float32]) -> Ints:
-        return np.asarray(self._bins(classes, first_bins, uniforms), np.int64)
+        return np.asarray(self._compiled(classes, first_bins, uniforms), np.int64)
+
+    @cached_property
+    def _compiled(self) -> Callable[..., tf.Tensor]:
+        indices = tf.TensorSpec([None], tf.int64)
+        uniforms = tf.TensorSpec([None, len(self._field_order)], tf.float32)
+        return compiled(lambda *seeds: self(*seeds)[0], indices, indices, uniforms)
 
     def weights(self) -> Weights:
         return [variable.numpy() for variable in self.variables]

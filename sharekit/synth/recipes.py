@@ -36,7 +36,16 @@ class Recipe:
         return queries
 
 
-_GAN = Recipe("gan", class_share=0, adversarial_share=0.87, generator_learning_rate=1e-2)
+# From scratch there is far more to learn, so it takes more steps, on smaller batches.
+_GAN = Recipe(
+    "gan",
+    class_share=0,
+    adversarial_share=0.87,
+    steps=900,
+    sampling_rate=0.015,
+    generator_learning_rate=4e-3,
+    class_learning_rate=1e-2,
+)
 RECIPES = {
     recipe.name: recipe
     for recipe in (

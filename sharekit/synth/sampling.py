@@ -14,7 +14,7 @@ from sharekit.synth.generator import Generator
 from sharekit.synth.model import Model
 from sharekit.synth.seeds import draw_classes, draw_uniforms, first_field_weights
 
-_BLOCK_ROWS = 32_768
+_BLOCK_ROWS = 24_576
 _GENERATOR_ROWS = 2_048
 # Conditions on other columns than the label are met by rejection, down to this rate.
 _MIN_ACCEPTANCE = 1e-3

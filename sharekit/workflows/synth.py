@@ -17,7 +17,7 @@ from sharekit.privacy.ledger import Ledger
 from sharekit.privacy.plan import DEFAULT_DELTA, Budget, Plan
 from sharekit.privacy.stream import SecureStream
 from sharekit.progress import Progress, silent
-from sharekit.synth.fit import fit
+from sharekit.synth.fit import fit, rows_needed
 from sharekit.synth.recipes import RECIPES, Recipe
 from sharekit.workflows.release import Release, check_rows, draw_release, output_files
 
@@ -61,7 +61,8 @@ def synth(
         domain = Domain(table.schema)
         encoded = encode(table, domain, progress)
     history = History(encoded.content_hash)
-    model = fit(Ledger(plan, _stream=_stream), table, domain, encoded, RECIPES[recipe], progress)
+    ledger = Ledger(plan, _stream=_stream)
+    model = fit(ledger, table, domain, encoded, RECIPES[recipe], progress)
 
     # Recorded first: a run that fails from here on is counted, and none is ever missed.
     total = history.record(model.guarantee)
@@ -69,8 +70,10 @@ def synth(
         model, rows=rows, output=output_path, model_path=model_path, progress=progress
     )
     notes = [*table.notes, *encoded.findings.notes()]
+    if model.noisy_rows < 20 * rows_needed(ledger):
+        notes.append("These are few rows for this budget, so only common patterns will be right.")
     if plan.spent and plan.spent.delta * model.noisy_rows > 1:
-        notes.append("δ is more than one over the number of rows; a smaller --delta is advisable.")
+        notes.append("Delta exceeds one over the number of rows; a smaller --delta is advisable.")
     return replace(release, owner_notes=tuple(notes), running_total=total)
 
 

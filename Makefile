@@ -1,0 +1,33 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test lint install reference constraints
+
+demo: install
+	$(BIN)/sharekit synth examples/nsl-kdd-synthetic.csv.gz --epsilon 6.7 -o demo.csv
+
+test: install
+	$(BIN)/pytest
+
+lint: install
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+# Builds a side environment with tensorflow-privacy, and checks our gradients and epsilon by it.
+reference: install
+	$(BIN)/python benchmarks/reference.py
+
+install: .venv/installed
+
+.venv/installed: pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	touch $@
+
+# Pins the newest versions that install together on the oldest supported Python.
+constraints:
+	$(PYTHON) -m venv --clear .venv-constraints
+	.venv-constraints/bin/python -m pip install --quiet --editable '.[dev]'
+	.venv-constraints/bin/python -m pip freeze --exclude-editable > constraints.txt
