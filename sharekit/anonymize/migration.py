@@ -39,6 +39,7 @@ _POOLS = {
     IPV4: np.setdiff1d(np.arange(1, 224), (10, 100, 127, 169, 172, 192, 198, 203)),
     IPV6: np.array([0xFD]),
 }
+_IN_POOL = {width: np.isin(np.arange(256), pool) for width, pool in _POOLS.items()}
 # Where addresses that belong to no group are redrawn. IPv6 multicast keeps its flags and scope.
 _LOOSE_RANGES = {
     (IPV4, Class.LINK_LOCAL): ("169.254.0.0", 16),
@@ -49,7 +50,7 @@ _LOOSE_RANGES = {
 
 
 def in_pool(addresses: Addresses) -> Selection:
-    return np.isin(addresses[:, 0], _POOLS[addresses.shape[1]])
+    return _IN_POOL[addresses.shape[1]][addresses[:, 0]]
 
 
 @dataclass(frozen=True, repr=False)

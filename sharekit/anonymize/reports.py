@@ -31,19 +31,23 @@ _BLOCK_BYTES = 1 << 20
 # JSON may escape the slash. A slash before a netmask or another address starts no length.
 _LENGTH = r"(?:\\?/\d{1,3}(?!\.?\d))?"
 _REVERSE_ZONE = ".in-addr.arpa"
+_HEX = "0-9a-fA-F"
+# Each starts with a plain character class, which lets the search skip ahead quickly.
 _PATTERNS = {
     # One more dotted number is a port, as tcpdump writes it; two or more make an OID.
     IPV4: re.compile(
-        r"(\d(?<!\d\d)(?<!\d\.\d)\d{0,2}(?:\.\d{1,3}){3}(?!\d|\.\d+\.\d)"
+        r"(\d(?<!\d\d)(?<!\d\.\d)\d{0,2}+\.\d{1,3}+\.\d{1,3}+\.\d{1,3}+(?!\d|\.\d+\.\d)"
         rf"(?:{re.escape(_REVERSE_ZONE)}|{_LENGTH}))",
         re.ASCII,
     ),
     # Pseudonyms start with fd, fe or ff. Global addresses are matched only to be listed.
     IPV6: re.compile(
-        rf"((?:f[d-f][0-9a-f]{{2}}|(?<![\w:])[23][0-9a-f]{{3}}):[0-9a-f:]{{1,200}}{_LENGTH})",
-        re.ASCII | re.IGNORECASE,
+        rf"([fF23](?=...:)(?:(?<=[fF])[d-fD-F]|(?<=[23])(?<![\w:].)[{_HEX}])[{_HEX}]{{2}}"
+        rf":[{_HEX}:]{{1,200}}{_LENGTH})",
+        re.ASCII,
     ),
 }
+_PORT = re.compile(r":\d{0,5}:?")
 _TOKEN = re.compile(r"([^/\\]+)(?:(\\?/)(\d+))?")
 _TOKEN_CHARACTERS = "0123456789abcdefABCDEF.:/\\" + _REVERSE_ZONE
 _LONGEST_TOKEN = 4096
@@ -71,7 +75,8 @@ class Restorer:
 
     def __init__(self, migrations: Mapping[int, Migration]) -> None:
         self._migrations = migrations
-        self._remembered: dict[str, tuple[str, str]] = {}
+        self._replacements: dict[str, str] = {}
+        self._outcomes: dict[str, str] = {}  # Of the tokens that were not restored.
         self.counts: Counter[str] = Counter()
         # The first distinct addresses that were "unmapped" (they look like pseudonyms, but are not
         # in the trace) or "foreign" (they cannot be pseudonyms).
@@ -110,68 +115,50 @@ class Restorer:
         yield restore(held) + decoder.getstate()[0]
 
     def restore_text(self, text: str) -> str:
+        if len(self._replacements) > _MOST_REMEMBERED:
+            self._replacements, self._outcomes = {}, {}
         # IPv6 comes last, because a restored IPv6 address may end in a true IPv4 address.
         return self._restore_family(self._restore_family(text, IPV4), IPV6)
 
     def _restore_family(self, text: str, width: int) -> str:
-        if len(self._remembered) > _MOST_REMEMBERED:
-            self._remembered = {}
-        remembered, parts = self._remembered, _PATTERNS[width].split(text)
-        tokens = Counter(parts[1::2])
-        if new := [token for token in tokens if token not in remembered]:
-            remembered |= self._resolve(new, width)
-        for token, count in tokens.items():
-            self.counts[remembered[token][1]] += count
-        parts[1::2] = [remembered[token][0] for token in parts[1::2]]
+        parts = _PATTERNS[width].split(text)
+        tokens = parts[1::2]
+        replacements = [*map(self._replacements.get, tokens)]
+        if None in replacements:
+            new = (token for token, known in zip(tokens, replacements, strict=True) if not known)
+            self._learn([*dict.fromkeys(new)], width)
+        parts[1::2] = [
+            known or self._replacements[token]
+            for token, known in zip(tokens, replacements, strict=True)
+        ]
+        left = [*filter(None, map(self._outcomes.get, tokens))]
+        self.counts.update(left, restored=len(tokens) - len(left))
         return "".join(parts)
 
-    def _resolve(self, tokens: list[str], width: int) -> dict[str, tuple[str, str]]:
-        """Each token's replacement and outcome."""
-        migration = self._migrations[width]
-        readings = [list(_readings(token, width)) for token in tokens]
-        flat = from_bytes(b"".join(r.address for options in readings for r in options), width)
-        (hosts, is_host), (starts, in_group) = (
-            migration.restore(flat),
-            migration.restore_in_groups(flat),
-        )
-        plausible = in_pool(flat) | (classify(flat) != Class.ORDINARY)
-
-        def restored(reading: _Reading, row: int) -> str | None:
-            bits = reading.block_bits
-            if bits is None:
-                return _spell(hosts[row], reading) if is_host[row] else None
-            if _is_unchanged_block(reading.address, bits):
-                return reading.text + reading.suffix
-            if bits < migration.prefix_bits or not in_group[row]:
-                return None
-            mask = prefix_mask(width, bits)
-            if not (flat[row] & ~mask).any():
-                return _spell(starts[row] & mask, reading)
-            return _spell(hosts[row], reading) if is_host[row] else None
-
-        resolved, first_row = {}, 0
-        for token, options in zip(tokens, readings, strict=True):
-            for row, reading in enumerate(options, first_row):
-                if (text := restored(reading, row)) is not None:
-                    resolved[token] = text + self._rest(reading.rest, width), "restored"
-                    break
+    def _learn(self, tokens: list[str], width: int) -> None:
+        readings = {token: [*_readings(token, width)] for token in tokens}
+        every = [reading for options in readings.values() for reading in options]
+        restored = dict(zip(every, _restore_each(every, self._migrations[width]), strict=True))
+        for token, options in readings.items():
+            if reading := next((option for option in options if restored[option]), None):
+                self._replacements[token] = restored[reading] + self._rest(reading.rest)
             else:
-                resolved[token] = self._leave(token, options, options and plausible[first_row])
-            first_row += len(options)
-        return resolved
+                self._replacements[token], self._outcomes[token] = self._leave(token, options)
 
-    def _leave(self, token: str, readings: list[_Reading], plausible: object) -> tuple[str, str]:
+    def _leave(self, token: str, readings: list[_Reading]) -> tuple[str, str]:
+        """The replacement and outcome of a token that cannot be restored."""
+        plausible = bool(readings) and _could_be_pseudonym(readings[0].address)
         if not readings or (readings[0].rest and not plausible):
             # Perhaps a line number or the like, with an address after its colon.
             head, colon, rest = token.partition(":")
-            return head + colon + self._rest(rest, IPV6), "no address"
+            return head + colon + self._rest(rest), "no address"
         _, _, text, suffix, rest = readings[0]
         outcome = "unmapped" if plausible else "foreign"
         self._list(outcome, text + suffix)
-        return text + suffix + (FLAG if plausible else "") + self._rest(rest, IPV6), outcome
+        return text + suffix + (FLAG if plausible else "") + self._rest(rest), outcome
 
-    def _rest(self, rest: str, width: int) -> str:
-        return self._restore_family(rest, width) if rest.count(":") >= 2 else rest
+    def _rest(self, rest: str) -> str:
+        return self._restore_family(rest, IPV6) if rest.count(":") >= 2 else rest
 
     def _list(self, outcome: str, text: str) -> None:
         if len(self.listed[outcome]) < _MOST_LISTED:
@@ -199,8 +186,32 @@ def _readings(token: str, width: int) -> Iterator[_Reading]:
             continue
         if start == text:
             yield _Reading(address, bits, text, suffix, "")
-        elif not start.endswith("::") or text == start + ":":
+        # The start of an unknown group can spell a well-known one, so only a port may follow that.
+        elif address[0] != 0xFF or _PORT.fullmatch(text, len(start)):
             yield _Reading(address, None, start, "", token[len(start) :])
+
+
+def _restore_each(readings: list[_Reading], migration: Migration) -> Iterator[str]:
+    """Each reading with its true address, or nothing if it has none."""
+    width = migration.hosts.shape[1]
+    shown = from_bytes(b"".join(reading.address for reading in readings), width)
+    hosts, is_host = migration.restore(shown)
+    starts, in_group = migration.restore_in_groups(shown)
+    for row, reading in enumerate(readings):
+        bits = reading.block_bits
+        if bits is not None and _is_unchanged_block(reading.address, bits):
+            yield reading.text + reading.suffix
+        elif bits is not None and (bits < migration.prefix_bits or not in_group[row]):
+            yield ""
+        elif bits is not None and not (shown[row] & ~prefix_mask(width, bits)).any():
+            yield _spell(starts[row] & prefix_mask(width, bits), reading)
+        else:  # A host, perhaps with its network's length.
+            yield _spell(hosts[row], reading) if is_host[row] else ""
+
+
+def _could_be_pseudonym(address: bytes) -> bool:
+    row = from_bytes(address, len(address))
+    return bool(in_pool(row)[0] or classify(row)[0] != Class.ORDINARY)
 
 
 def _spell(address: Addresses, reading: _Reading) -> str:

@@ -28,9 +28,12 @@ def of_anonymize(result: AnonymizeResult) -> str:
     for file in result.files:
         summary = file.summary
         lines.append(f"Wrote {_count(summary.packets, 'packet')} to {_place(file.output)}")
-        mapped = f"{_addresses(summary)} and {summary.mac_addresses:,} MAC addresses"
+        mapped = (
+            f"{summary.ipv4_addresses:,} IPv4, {summary.ipv6_addresses:,} IPv6 and "
+            f"{summary.mac_addresses:,} MAC addresses"
+        )
         lines.append(_item("Mapped back" if result.reverse else "Mapped", mapped))
-        lines += _cuts(summary, result.keep_payload)
+        lines += _treatment(summary, result.keep_payload)
         lines += _ambiguities(file.ambiguities)
     if result.reverse:
         return "\n".join([*lines, "This holds true addresses, and is for the data's owner only."])
@@ -53,8 +56,9 @@ def of_anonymize(result: AnonymizeResult) -> str:
 def of_multiview(result: MultiviewResult) -> str:
     summary = result.summary
     groups = (
-        f"{_addresses(summary)} addresses, in {result.ipv4_groups:,} /{result.prefix} and "
-        f"{result.ipv6_groups:,} /{result.prefix6} groups"
+        f"{summary.ipv4_addresses:,} IPv4 addresses ({_count(result.ipv4_groups, 'group')} of "
+        f"/{result.prefix}) and {summary.ipv6_addresses:,} IPv6 "
+        f"({_count(result.ipv6_groups, 'group')} of /{result.prefix6})"
     )
     protected = (
         "each group's true prefix, and how groups relate. MACs and VLAN and tunnel ids are "
@@ -73,7 +77,7 @@ def of_multiview(result: MultiviewResult) -> str:
         f"{result.bundle}; send that folder to the analyst.",
         f"Keep {result.secret} to yourself; `sharekit reveal` needs it.",
         _item("Mapped", groups),
-        *_cuts(summary, keep_payload=False),
+        *_treatment(summary, keep_payload=False),
         _item("In the clear", _clear(result.strict)),
         _item("Protected", protected),
         _item("Not protected", exposed),
@@ -140,7 +144,10 @@ def of_reveal(result: RevealResult) -> str:
     return "\n".join(lines)
 
 
-def _cuts(summary: CaptureSummary, keep_payload: bool) -> Iterator[str]:
+def _treatment(summary: CaptureSummary, keep_payload: bool) -> Iterator[str]:
+    if summary.fixed_addresses:
+        kinds = "unspecified, loopback, broadcast or well-known multicast"
+        yield _item("Unchanged", f"{summary.fixed_addresses:,} more ({kinds})")
     if summary.protocols:
         yield _item("Headers", ", ".join(summary.protocols))
     what = "padding and trailers" if keep_payload else "payload, padding and trailers"
@@ -172,19 +179,15 @@ def _ambiguities(ambiguities: Sequence[Ambiguity]) -> Iterator[str]:
 
 
 def _clear(strict: bool) -> str:
-    common = "lengths, flags, windows, and unspecified, loopback, broadcast and well-known groups"
+    common = "lengths, flags and windows"
     if strict:
         return f"gaps between packets, service ports, {common}"
-    return f"times, ports, TTLs, IP ids and sequence numbers (--strict hides these); {common}"
+    return f"times, ports, TTLs, IP ids and sequence numbers (see --strict); {common}"
 
 
 def _shift(shift_us: int) -> str:
     seconds, fraction = divmod(shift_us, 10**6)
     return _item("Owner only", f"times are {seconds}.{fraction:06} s later than the true ones.")
-
-
-def _addresses(summary: CaptureSummary) -> str:
-    return f"{summary.ipv4_addresses:,} IPv4, {summary.ipv6_addresses:,} IPv6"
 
 
 def _examples(texts: Sequence[str]) -> str:

@@ -44,11 +44,17 @@ def sizes(content):
     ]
 
 
+def address_counts(content):
+    survey = Rewriter(opened(content), Policy())
+    survey.survey()
+    return [len(found) for found in survey.addresses.values()]
+
+
 def check_any_file(content, flags):
     """It is refused clearly, or it keeps its packets and reads back with the same addresses."""
     policy = policy_of(flags)
     try:
-        released, first = rewritten(content, policy)
+        released, _ = rewritten(content, policy)
     except InputError:
         return
     for (captured, wire), (kept, new_wire) in zip(sizes(content), sizes(released), strict=True):
@@ -56,11 +62,7 @@ def check_any_file(content, flags):
         assert new_wire == wire
     if not policy.keep_payload:
         # Views are made by dissecting the seed, so a release must show the same address fields.
-        _, second = rewritten(released, Policy())
-        assert (second.ipv4_addresses, second.ipv6_addresses) == (
-            first.ipv4_addresses,
-            first.ipv6_addresses,
-        )
+        assert address_counts(released) == address_counts(content)
 
 
 def check_any_frame(frame, flags):

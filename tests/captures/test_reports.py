@@ -74,7 +74,17 @@ def test_what_cannot_be_mapped_back_is_flagged():
     )
     absent = ipaddress.ip_address(SHOWN["a"]) + 1
     for text in map(
-        str, [*wide, absent, "8.8.8.8", "8.8.8.0/24", "fd00::1", "239.9.9.9", "fe80::9"]
+        str,
+        [
+            *wide,
+            absent,
+            "8.8.8.8",
+            "8.8.8.0/24",
+            "fd00::1",
+            "239.9.9.9",
+            "fe80::9",
+            "ff02::1:ff12:3456",
+        ],
     ):
         restorer = reports.Restorer(MIGRATIONS)
         assert restorer.restore_text(f"<{text}>") == f"<{text}[unmapped]>"

@@ -31,12 +31,13 @@ class Release:
 
 @dataclass(frozen=True)
 class CaptureSummary:
-    """What a pass found. Addresses are counted once each, special ones included."""
+    """What a pass found. Addresses are counted once each."""
 
     packets: int
     ipv4_addresses: int
     ipv6_addresses: int
     mac_addresses: int
+    fixed_addresses: int  # Left unchanged, and not among those above.
     bytes_kept: int
     bytes_cut: int
     protocols: tuple[str, ...]
@@ -61,6 +62,8 @@ class Rewriter:
         disguise: Disguise | None = None,
         progress: Progress = silent,
     ) -> None:
+        if rules.strict != (disguise is not None):
+            raise ValueError("a strict policy and a disguise go together")
         self._tables = {width: AddressTable(width) for width in _SITES}
         # IP groups that were seen behind a multicast MAC. Only `survey` fills these.
         self.groups = {width: AddressTable(width) for width in (IPV4, IPV6)}
@@ -216,11 +219,16 @@ class Rewriter:
     def _summary(self) -> CaptureSummary:
         tally = self._tally.tolist()
         seen = zip(headers.LAYOUTS, tally[strip.HEADERS_SEEN :], strict=True)
+        fixed = {
+            width: int((addresses.classify(table.addresses) == addresses.Class.FIXED).sum())
+            for width, table in self._tables.items()
+        }
         return CaptureSummary(
             packets=self._capture.packets_read,
-            ipv4_addresses=len(self._tables[IPV4]),
-            ipv6_addresses=len(self._tables[IPV6]),
-            mac_addresses=len(self._tables[MAC]),
+            ipv4_addresses=len(self._tables[IPV4]) - fixed[IPV4],
+            ipv6_addresses=len(self._tables[IPV6]) - fixed[IPV6],
+            mac_addresses=len(self._tables[MAC]) - fixed[MAC],
+            fixed_addresses=sum(fixed.values()),
             bytes_kept=tally[strip.BYTES_OUT],
             bytes_cut=tally[strip.BYTES_IN] - tally[strip.BYTES_OUT],
             protocols=tuple(dict.fromkeys(layout.protocol for layout, count in seen if count)),

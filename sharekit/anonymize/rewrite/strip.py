@@ -1,7 +1,7 @@
 """Copy a batch's understood fields into new records, and list the places that need patching.
 
-The output starts from nothing: a byte reaches it only through a header's mask, one of the three
-option readers here, or `keep_payload`.
+The output starts from nothing: a byte reaches it only through a header's mask, the readers of TCP
+options, radiotap and routes here, or `keep_payload`.
 """
 
 from sharekit.anonymize.rewrite import policy
@@ -69,68 +69,79 @@ def strip(
             copy(packet, size, out, base + size, stop - size)
             size = stop
 
-        # Where the innermost IP header so far has its addresses in the output.
-        source = destination = width = 0
-        first_mac = lengths[policy.MAC_SITES]
         for layer in range(count):
             header, start = layers[layer, HEADER], layers[layer, START]
-            fields, here = packet[start : layers[layer, STOP]], base + start
-            kept = len(fields)
-            tally[HEADERS_SEEN + header] += 1
-            _copy_fields(fields, masks, header, out, here)
-            for site in range(sites.shape[1]):
-                if sites[header, site, 0] < 0 or sites[header, site, 2] > kept:
-                    break
-                _append(lists, lengths, sites[header, site, 0], here + sites[header, site, 1])
-
-            if header < headers.IPV4:
-                if header == headers.RADIOTAP:
-                    _copy_radiotap(fields, hide_radio, out, here)
-            elif header <= headers.IPV6:
-                width = 4 if header == headers.IPV4 else 16
-                source = here + (12 if header == headers.IPV4 else 8)
-                destination = source + width
-                if destination + width <= here + kept:
-                    if header == headers.IPV4:
-                        _append(lists, lengths, policy.IPV4_HEADERS, here)
-                    if load8(out, destination) >= (0xE0 if width == 4 else 0xFF):
-                        _list_group_macs(out, destination, width, first_mac, lists, lengths)
-                first_mac = lengths[policy.MAC_SITES]
+            fields = packet[start : layers[layer, STOP]]
+            _copy_fields(fields, masks, header, out, base + start)
+            if header == headers.TCP:
+                _copy_tcp_options(fields, out, base + start)
+            elif header == headers.RADIOTAP:
+                _copy_radiotap(fields, hide_radio, out, base + start)
             elif header == headers.IPV6_ROUTE or header == headers.IPV6_SEGMENTS:
-                final = _copy_route(fields, header, out, here, lists, lengths)
-                destination = final if final and width == 16 else destination
-            else:
-                if header == headers.TCP and kept > 20:
-                    _copy_tcp_options(fields, out, here)
-                elif header == headers.ICMPV6_NEIGHBOUR and kept == 24 and width == 16:
-                    for value in (source + 16, here + 8):
-                        _append(lists, lengths, policy.SOLICITATIONS, value)
-                if strict and headers.TCP <= header <= headers.SCTP:
-                    for value in (header, here, here + kept, source, width):
-                        _append(lists, lengths, policy.TRANSPORTS, value)
-                # Nobody can verify the checksum of a cut message, so it stays zero; but IPv6
-                # forbids that for UDP.
-                end = layers[layer, END]
-                if end <= size or (header == headers.UDP and width == 16):
-                    field, protocol = _checksum_of(header)
-                    if field and field + 2 <= kept:
-                        stop = base + min(end, size)
-                        for value in (
-                            here + field,
-                            here,
-                            stop,
-                            protocol,
-                            source,
-                            destination,
-                            width,
-                        ):
-                            _append(lists, lengths, policy.CHECKSUMS, value)
+                copy(fields, 8, out, base + start + 8, 16 * _whole_hops(fields, header))
+            tally[HEADERS_SEEN + header] += 1
+        _list_sites(out[: base + size], base, layers[:count], sites, strict, lists, lengths)
 
         at = records.frame(out, at, record, size, interfaces[interface, 1], pcapng)
         tally[UNREAD_LINKS if first_header == expect.UNKNOWN else ending] += 1
         tally[BYTES_IN] += len(packet)
         tally[BYTES_OUT] += size
     return at
+
+
+@inlined
+def _list_sites(
+    out: Bytes,
+    base: int,
+    layers: Integers,
+    sites: Integers,
+    strict: bool,
+    lists: Integers,
+    lengths: Integers,
+) -> None:
+    """Add to the lists for the packet that starts at `base` and ends `out`."""
+    source = destination = width = 0  # The addresses of the innermost IP header so far.
+    first_mac = lengths[policy.MAC_SITES]
+    for layer in range(len(layers)):
+        header = layers[layer, HEADER]
+        start, stop = base + layers[layer, START], base + layers[layer, STOP]
+        own = sites[header]
+        for site in range(len(own)):
+            if own[site, 0] < 0 or start + own[site, 2] > stop:
+                break
+            _append(lists, lengths, own[site, 0], start + own[site, 1])
+
+        if header == headers.IPV4 or header == headers.IPV6:
+            source, width = (start + 12, 4) if header == headers.IPV4 else (start + 8, 16)
+            destination = source + width
+            if destination + width <= stop:
+                if header == headers.IPV4:
+                    _append(lists, lengths, policy.IPV4_HEADERS, start)
+                _list_group_macs(out, destination, width, first_mac, lists, lengths)
+            first_mac = lengths[policy.MAC_SITES]
+        elif header == headers.IPV6_ROUTE or header == headers.IPV6_SEGMENTS:
+            hops = _whole_hops(out[start:stop], header)
+            for hop in range(hops):
+                _append(lists, lengths, policy.IPV6_SITES, start + 8 + 16 * hop)
+            # While hops are left, checksums use the final one, which a segment list puts first.
+            if hops and load8(out, start + 3) and width == 16:
+                destination = start + 8 + (0 if header == headers.IPV6_SEGMENTS else 16 * hops - 16)
+        elif header == headers.ICMPV6_NEIGHBOUR and stop - start == 24 and width == 16:
+            for value in (source + 16, start + 8):
+                _append(lists, lengths, policy.SOLICITATIONS, value)
+        elif strict and headers.TCP <= header <= headers.SCTP:
+            for value in (header, start, stop, source, width):
+                _append(lists, lengths, policy.TRANSPORTS, value)
+
+        # Nobody can verify the checksum of a cut message, so it stays zero, unless IPv6 forbids it.
+        end = base + layers[layer, END]
+        if end > len(out) and not (header == headers.UDP and width == 16):
+            continue
+        field, protocol = _checksum_of(header)
+        if field and start + field + 2 <= stop:
+            end = min(end, len(out))
+            for value in (start + field, start, end, protocol, source, destination, width):
+                _append(lists, lengths, policy.CHECKSUMS, value)
 
 
 @inlined
@@ -205,17 +216,8 @@ def _copy_radiotap(fields: Bytes, hide_radio: bool, out: Bytes, at: int) -> None
 
 
 @inlined
-def _copy_route(
-    fields: Bytes, header: int, out: Bytes, at: int, lists: Integers, lengths: Integers
-) -> int:
-    """Copy a routing header's addresses. Return where the final one is, if it is yet to come."""
-    count = min(network.route_length(fields, header), (len(fields) - 8) // 16)
-    for hop in range(count):
-        copy(fields, 8 + 16 * hop, out, at + 8 + 16 * hop, 16)
-        _append(lists, lengths, policy.IPV6_SITES, at + 8 + 16 * hop)
-    if count <= 0 or u8(fields, 3) == 0:
-        return 0
-    return at + 8 if header == headers.IPV6_SEGMENTS else at + 8 + 16 * (count - 1)
+def _whole_hops(fields: Bytes, header: int) -> int:
+    return max(0, min(network.route_length(fields, header), (len(fields) - 8) // 16))
 
 
 @inlined
@@ -223,7 +225,7 @@ def _list_group_macs(
     out: Bytes, group: int, width: int, first_mac: int, lists: Integers, lengths: Integers
 ) -> None:
     """List the frame's MACs that are made from its IP group (RFC 1112, 6.4; RFC 2464, 7)."""
-    if width == 4 and load8(out, group) >= 0xF0:
+    if not (load8(out, group) >> 4 == 0xE if width == 4 else load8(out, group) == 0xFF):
         return
     for site in range(first_mac, lengths[policy.MAC_SITES]):
         mac = int(lists[policy.MAC_SITES, site])

@@ -185,7 +185,7 @@ class Capture:
     def _damaged(self) -> InputError:
         return InputError(
             f"{self.name} is damaged after {self.packets_read:,} packets: a header is impossible, "
-            f"or claims a packet over {records.MAX_PACKET_BYTES:,} bytes; "
+            f"or claims a packet over {records.MAX_PACKET_BYTES:,} bytes or a block over 16 MiB; "
             "get a fresh copy, or repair it with pcapfix"
         )
 

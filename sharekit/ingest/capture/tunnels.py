@@ -35,8 +35,9 @@ def over_udp(source: int, destination: int, data: Bytes, length: int) -> int:
             tunnel = _on_port(port, port == destination, data, length)
             if tunnel != expect.PAYLOAD:
                 return tunnel
-    # Teredo peers talk on any port, so there the length has to match exactly.
-    is_ipv6 = first >> 4 == 6 and u16(data, 4) + 40 == length
+    # Teredo peers talk on any port. Random bytes pass these tests once in 2 ** 44 packets.
+    unlabelled = u8(data, 1) & 15 == 0 and u16(data, 2) == 0
+    is_ipv6 = first >> 4 == 6 and unlabelled and u16(data, 4) + 40 == length
     if is_ipv6 and expect.by_ip_protocol(u8(data, 6)) != expect.UNKNOWN:
         return expect.IP
     return expect.PAYLOAD
