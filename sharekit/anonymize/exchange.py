@@ -1,5 +1,6 @@
 """The three documents of an exchange: the bundle's manifest, the owner's secret, the receipt."""
 
+import os
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -108,7 +109,7 @@ class Secret:
     @classmethod
     def read(cls, path: Path) -> Self:
         # The owner's own file, so a link to it is fine.
-        target = path.resolve() if path.is_symlink() else path
+        target = Path(os.path.realpath(path)) if os.path.islink(path) else path  # noqa: PTH114
         found = Document(target, "secret", max_bytes=_SECRET_BYTES, fix=_SECRET_FIX)
         migrations = {}
         for width in FAMILIES:

@@ -83,6 +83,7 @@ def test_summaries_say_what_is_exposed(tmp_path, cli, key, office):
         ("multiview -", "not from a pipe"),
         ("views a.pcap", "manifest.json"),
         ("reveal site.key .", "not a sharekit secret"),
+        pytest.param(f"reveal {'x' * 300} .", "cannot read", id="name too long"),
     ],
 )
 def test_mistakes_get_one_message_and_change_nothing(
