@@ -7,11 +7,11 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from sharekit.encoding.spelling import CASES, NUMBER_STYLES, spell_case, spell_number
-from sharekit.ingest.schema import Number, Schema, value_key
+from sharekit.ingest.schema import Number, Schema, bare, value_key
 from sharekit.privacy.records import MISSING
 
 ANY_STYLE = 0xFF
-_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}([,.' \xa0\u202f])\d{3}(\1\d{3})*")
+_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}([,.' ])\d{3}(\1\d{3})*")
 _TRUTH_VALUES = {"false": "0", "true": "1"}
 
 
@@ -35,7 +35,7 @@ def cell_reader(schema: Schema, name: str, *, decimal_comma: bool) -> Callable[[
 
 
 def _read_number(text: str, column: Number, decimal_comma: bool) -> Cell:
-    text = plain = text.strip().strip("'\"")
+    text = plain = bare(text)
     grouped = _THOUSANDS.fullmatch(text)
     if grouped and not column.decimals and (grouped[1] != "." or grouped[2] or decimal_comma):
         plain = text.replace(grouped[1], "")
@@ -60,7 +60,7 @@ def _read_category(text: str, values: tuple[str, ...], indices: dict[str, int]) 
     index = indices.get(key, indices.get(key.removesuffix(".0")))
     if index is None:
         return Cell()
-    text = text.strip().strip("'\"")
+    text = bare(text)
     dotted = text.endswith(".") and not values[index].endswith(".")
     matches = (spell_case(values[index], case) + "." * dotted == text for case in CASES)
     styles = sum(match << bit for bit, match in enumerate(matches)) or ANY_STYLE

@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from sharekit.encoding import spelling
 from sharekit.encoding.cells import ANY_STYLE, Cell, cell_reader
@@ -86,7 +85,7 @@ def encode(table: Table, domain: Domain, progress: Progress) -> EncodedTable:
 
         units = findings.rows + np.arange(len(usable))
         cells.append(Chunk(_grid_cells(domain, columns)[usable], units[usable]))
-        ballots.append(Chunk(_ballots(schema, columns, unreadable.sum(axis=0) == 0), units))
+        ballots.append(Chunk(_ballots(schema, columns), units))
         values = pd.DataFrame({name: columns[name].value[usable] for name in _identity(schema)})
         row_hashes.append(np.asarray(pd.util.hash_pandas_object(values, index=False), np.uint64))
 
@@ -134,9 +133,10 @@ def _grid_cells(domain: Domain, columns: dict[str, _Column]) -> Codes:
     return np.column_stack(cells)
 
 
-def _ballots(schema: Schema, columns: dict[str, _Column], fits: NDArray[np.bool_]) -> Codes:
+def _ballots(schema: Schema, columns: dict[str, _Column]) -> Codes:
     """A row votes for the first style that would write all its cells of a kind as they are."""
-    styles = np.full((len(fits), spelling.LABEL_CASE + 1), ANY_STYLE)
+    misfits = np.sum([(c.value == MISSING) | c.clamped for c in columns.values()], axis=0)
+    styles = np.full((len(misfits), spelling.LABEL_CASE + 1), ANY_STYLE)
     for name, column in schema.columns.items():
         if isinstance(column, Number):
             question = spelling.DECIMAL_STYLE if column.decimals else spelling.WHOLE_STYLE
@@ -144,7 +144,7 @@ def _ballots(schema: Schema, columns: dict[str, _Column], fits: NDArray[np.bool_
             question = spelling.LABEL_CASE if name == schema.label else spelling.CASE
         styles[:, question] &= columns[name].styles
     ballots: Ints = _LOWEST_BIT[styles]
-    ballots[:, spelling.FITS] = ~fits
+    ballots[:, spelling.FITS] = misfits > 0
     if schema.label:
         label = columns[schema.label]
         ballots[:, spelling.LABEL_DOT] = label.dotted

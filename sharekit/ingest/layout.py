@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from difflib import SequenceMatcher
 from typing import Literal
 
 from sharekit.errors import InputError
@@ -93,6 +94,10 @@ def _is_numbering(cells: Sequence[str]) -> bool:
     return len(cells) > 8 and [cell.strip() for cell in cells] == list(map(str, range(len(cells))))
 
 
+def _is_misspelling(heading: str, name: str) -> bool:
+    return bool(name) and SequenceMatcher(None, name_key(heading), name_key(name)).ratio() > 0.8
+
+
 def _column_names(
     headings: Sequence[str], schema: Schema, label: str | None, notes: list[str]
 ) -> list[str]:
@@ -118,8 +123,10 @@ def _column_names(
     )
     names = []
     for index, (heading, name) in enumerate(zip(headings, found, strict=True)):
-        if name is None and in_usual_order and index < len(usual_order):
-            name = usual_order[index]
+        usual = usual_order[index] if in_usual_order and index < len(usual_order) else ""
+        # Labels are checked against their vocabulary; another column needs a name like its own.
+        if name is None and (usual == schema.label or _is_misspelling(heading, usual)):
+            name = usual
             notes.append(f"The column {heading!r} was read as {name}, by its position.")
         if name is None:
             raise MismatchError(

@@ -3,6 +3,7 @@
 import math
 import re
 import tomllib
+import unicodedata
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
@@ -130,13 +131,18 @@ class Schema(Document):
         return self
 
 
+def bare(text: str) -> str:
+    """A cell without its padding and quotes, with full-width and similar characters made plain."""
+    return unicodedata.normalize("NFKC", text).strip().strip("'\"")
+
+
 def name_key(heading: str) -> str:
-    return re.sub(r"[\W_]", "", heading).casefold()
+    return re.sub(r"[\W_]", "", bare(heading)).casefold()
 
 
 def value_key(text: str) -> str:
     """What is left of a category value without its case, padding, quotes and final dot."""
-    return text.strip().strip("'\"").removesuffix(".").casefold()
+    return bare(text).removesuffix(".").casefold()
 
 
 def builtin_schemas() -> dict[str, Schema]:

@@ -97,6 +97,7 @@ def test_bad_options_are_refused_before_any_row_is_read(tmp_path, monkeypatch, o
         ),
         (lambda t: t.assign(label=t["label"].replace("normal", "ok")), "'ok'"),
         (lambda t: t.assign(count=t["count"] / 1_000), "count: .* not in the schema"),
+        (lambda t: t.assign(count=t["count"] * 1_000), "count: .* out of range"),
         (lambda t: t.iloc[:0], "too few rows"),
     ],
 )

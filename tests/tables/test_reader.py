@@ -28,6 +28,8 @@ SAVED_AS = {
     "gzip under another name": gzip.compress(BODY.encode()),
     "semicolons": BODY.replace(",", ";"),
     "decimal commas": HEADED.replace(",", ";").replace(".", ","),
+    "full-width": HEADED.replace("tcp", "\uff54cp").replace(",0.", ",\uff10\uff0e"),
+    "misspelt name": HEADED.replace("same_src_port_rate", "same_src_ip_rate"),
     "pipes": BODY.replace(",", "|"),
     "padded": HEADED.replace(",", " , "),
     "upper case": HEADED.upper(),
@@ -150,8 +152,9 @@ def test_values_outside_the_schema_are_reported(tmp_path):
         ("x" * 100_000, "line of over"),
         ("1," * 5_000, "the limit is"),
         (HEADED.replace("difficulty", "class"), "both mean label"),
+        (HEADED.replace("difficulty", "sensor"), "'sensor' is not in the schema"),
     ],
-    ids=range(10),
+    ids=range(11),
 )
 def test_a_wrong_file_is_refused_by_name_and_cause(tmp_path, content, cause):
     with pytest.raises(InputError, match=f"table.csv.*{cause}"):
