@@ -1,5 +1,6 @@
 """The `sharekit` command: its subcommands and exit codes."""
 
+import signal
 import sys
 from typing import Annotated
 
@@ -41,6 +42,10 @@ def _sharekit(
 
 
 def main() -> None:
+    # Unwinding, as after Ctrl-C, removes partial files. A signal that is ignored stays ignored.
+    for number in (signal.SIGTERM, getattr(signal, "SIGHUP", signal.SIGTERM)):
+        if signal.getsignal(number) == signal.SIG_DFL:
+            signal.signal(number, lambda received, _: sys.exit(128 + received))
     try:
         app(prog_name="sharekit")
     except SharekitError as error:

@@ -36,7 +36,7 @@ def synth(
     ] = None,
     delta: Annotated[float | None, typer.Option(metavar="D", help="Default: 1e-6.")] = None,
     output: Annotated[
-        Path | None,
+        str | None,
         typer.Option(
             "--output", "-o", metavar="OUT", help=f"{_OUTPUT_HELP} Default: NAME.synthetic.EXT."
         ),
@@ -57,7 +57,7 @@ def synth(
         ),
     ] = "default",
     save_model: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Keep the model, for `sharekit sample`.")
+        str | None, typer.Option(metavar="FILE", help="Keep the model, for `sharekit sample`.")
     ] = None,
     unsafe_no_privacy: Annotated[
         bool,
@@ -93,7 +93,7 @@ def synth(
 
 def sample(
     model: Annotated[Path, typer.Argument(metavar="MODEL", help="From synth --save-model.")],
-    output: Annotated[Path, typer.Option("--output", "-o", metavar="OUT", help=_OUTPUT_HELP)],
+    output: Annotated[str, typer.Option("--output", "-o", metavar="OUT", help=_OUTPUT_HELP)],
     rows: Rows = None,
     where: Annotated[
         list[str] | None,
@@ -112,9 +112,12 @@ def sample(
       sharekit sample kdd.model -o floods.csv --rows 1000 --where label=neptune
       sharekit sample kdd.model -o balanced.csv --balance --seed 1
     """
-    conditions = dict(text.split("=", 1) for text in where or [] if "=" in text)
-    if len(conditions) < len(where or []):
-        raise UsageError("--where takes COL=VALUE, once for a column, as in --where label=neptune")
+    conditions: dict[str, list[str]] = {}
+    for text in where or []:
+        column, equals, value = text.partition("=")
+        if not equals:
+            raise UsageError("--where takes COL=VALUE, as in --where label=neptune")
+        conditions.setdefault(column, []).append(value)
     with progress_bars() as progress:
         release = sharekit.sample(
             model,

@@ -84,14 +84,15 @@ def _merge_cells(field: NumberField, histogram: Histogram, noisy_rows: int) -> N
     # An attack often has one exact size, which must not be blurred into its neighbours.
     is_peak = (counts >= least) & (histogram.distinct | (counts >= COMMON_SHARE * noisy_rows))
     is_peak[np.argsort(-counts * is_peak, kind="stable")[MAX_PEAKS:]] = False
-    is_peak[0] = True
+    is_peak[field.cells_of(np.array(field.origin))] = True
 
     rest = counts * ~is_peak
     remaining = np.cumsum(rest[::-1])[::-1]
     first_cells = np.full(field.size, is_peak.argmin())
     mass, lowest = 0.0, 0
     for cell in np.flatnonzero(rest).tolist():
-        doubled = field.edges[cell] > 2 * field.edges[lowest]
+        ends = field.edges[[lowest, cell]] - field.origin
+        doubled = ends[1] - ends[0] > abs(ends).min()
         full = mass + rest[cell] / 2 >= BIN_SHARE * noisy_rows
         if (full or doubled) and min(mass, remaining[cell]) >= least:
             first_cells[cell:], mass = cell, 0.0

@@ -37,16 +37,26 @@ class NumberField:
     @cached_property
     def edges(self) -> Ints:
         """Each cell's first tick above the column's lowest, then one past the last."""
-        return _grid(self.column.span_ticks, self.column.grid)
+        return self._edges_of(self.column.grid)
+
+    @property
+    def origin(self) -> int:
+        """The tick nearest to zero, where the grid is finest."""
+        return min(max(-self.column.lowest_tick, 0), self.column.span_ticks)
 
     @cached_property
     def coarse_cells(self) -> Ints:
         """The cell of the coarse grid that each cell lies in."""
-        coarse = _grid(self.column.span_ticks, "coarse")
+        coarse = self._edges_of("coarse")
         return np.searchsorted(coarse, self.edges[:-1], side="right") - 1
 
     def cells_of(self, ticks: Ints) -> Ints:
         return np.searchsorted(self.edges, ticks, side="right") - 1
+
+    def _edges_of(self, grid: str) -> Ints:
+        above = self.origin + _grid(self.column.span_ticks - self.origin, grid)
+        below = self.origin + 1 - _grid(self.origin, grid)
+        return np.union1d(below, above)
 
 
 @dataclass(frozen=True)

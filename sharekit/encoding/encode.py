@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from sharekit.encoding import spelling
 from sharekit.encoding.cells import ANY_STYLE, Cell, cell_reader
@@ -33,8 +34,8 @@ class Findings:
         notes = []
         if self.broken_lines:
             notes.append(
-                f"{self.broken_lines:,} line(s) with a wrong number of fields or an unclosed "
-                "quote were left out."
+                f"{self.broken_lines:,} line(s) were left out for their number of fields, their "
+                "length or an unclosed quote."
             )
         if self.rows_left_out:
             notes.append(
@@ -83,9 +84,10 @@ def encode(table: Table, domain: Domain, progress: Progress) -> EncodedTable:
         legible = 2 * unreadable.sum(axis=0) <= len(columns)
         usable = legible & (columns[schema.label].value != MISSING if schema.label else True)
 
-        units = findings.rows + np.arange(len(usable))
-        cells.append(Chunk(_grid_cells(domain, columns)[usable], units[usable]))
-        ballots.append(Chunk(_ballots(schema, columns), units))
+        votes = _ballots(schema, columns, usable, chunk.broken_lines)
+        units = findings.rows + findings.broken_lines + np.arange(len(votes))
+        cells.append(Chunk(_grid_cells(domain, columns)[usable], units[: usable.sum()]))
+        ballots.append(Chunk(votes, units))
         values = pd.DataFrame({name: columns[name].value[usable] for name in _identity(schema)})
         row_hashes.append(np.asarray(pd.util.hash_pandas_object(values, index=False), np.uint64))
 
@@ -122,6 +124,7 @@ def _identity(schema: Schema) -> list[str]:
 
 
 def _grid_cells(domain: Domain, columns: dict[str, _Column]) -> Codes:
+    code_type = np.int16 if max(item.size for item in domain.fields) < 1 << 15 else np.int32
     cells = []
     for item in domain.fields:
         values = np.array([columns[name].value for name in item.names])
@@ -129,12 +132,17 @@ def _grid_cells(domain: Domain, columns: dict[str, _Column]) -> Codes:
             found = item.cells_of(values[0])
         else:
             found = np.ravel_multi_index(tuple(values), item.shape, mode="clip")
-        cells.append(np.where((values == MISSING).any(axis=0), MISSING, found).astype(np.int16))
+        cells.append(np.where((values == MISSING).any(axis=0), MISSING, found).astype(code_type))
     return np.column_stack(cells)
 
 
-def _ballots(schema: Schema, columns: dict[str, _Column]) -> Codes:
-    """A row votes for the first style that would write all its cells of a kind as they are."""
+def _ballots(
+    schema: Schema, columns: dict[str, _Column], usable: NDArray[np.bool_], broken_lines: int
+) -> Codes:
+    """The usable rows' ballots, then those of the lines left out, which say only that.
+
+    A row votes for the first style that would write all its cells of a kind as they are.
+    """
     misfits = np.sum([(c.value == MISSING) | c.clamped for c in columns.values()], axis=0)
     styles = np.full((len(misfits), spelling.LABEL_CASE + 1), ANY_STYLE)
     for name, column in schema.columns.items():
@@ -144,10 +152,13 @@ def _ballots(schema: Schema, columns: dict[str, _Column]) -> Codes:
             question = spelling.LABEL_CASE if name == schema.label else spelling.CASE
         styles[:, question] &= columns[name].styles
     ballots: Ints = _LOWEST_BIT[styles]
-    ballots[:, spelling.FITS] = misfits > 0
+    ballots[:, spelling.FITS] = np.where(misfits, spelling.PARTLY, spelling.WHOLLY)
     if schema.label:
         label = columns[schema.label]
         ballots[:, spelling.LABEL_DOT] = label.dotted
         ballots[:, spelling.LABEL_CASE] += label.value * len(spelling.CASES)
-        ballots[label.value == MISSING, spelling.LABEL_CASE] = MISSING
+    ballots = np.vstack(
+        [ballots[usable], np.full((broken_lines + (~usable).sum(), len(styles.T)), MISSING)]
+    )
+    ballots[usable.sum() :, spelling.FITS] = spelling.LEFT_OUT
     return ballots.astype(np.int16)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.ndimage import gaussian_filter1d, median_filter
+from scipy.ndimage import binary_dilation, gaussian_filter1d, median_filter
 from scipy.special import ndtri
 
 from sharekit.encoding.domain import CategoryField, Domain, Field, Ints, NumberField
@@ -112,17 +112,18 @@ def _towers(counts: Floats) -> Mask:
 
 
 def _denoise_ordered(field: NumberField, noisy: NoisyCounts, noisy_rows: int) -> Floats:
-    """Keep the cells that stand out, and smooth the rest as far up as there is evidence of rows."""
+    """Keep the cells that stand out, and smooth the rest as far out as rows are evident."""
     cells = np.arange(len(noisy.counts))
     thin = ~_stands_out(noisy)
     counts = noisy.counts * ~thin
     if not field.is_exact_when_coarse:
-        reach = cells[~thin].max(initial=0) + _TAIL_CELLS
+        origin = field.coarse_cells[field.cells_of(np.array(field.origin))]
+        evident = binary_dilation(~thin | (cells == origin), iterations=_TAIL_CELLS)
         for run_length in (4, 16):
             runs = cells // run_length
             totals = np.bincount(runs, noisy.counts * thin)[runs]
-            reach = cells[totals > (_threshold(noisy) + 1) * run_length**0.5].max(initial=reach)
-        thin &= cells <= reach
+            evident |= totals > (_threshold(noisy) + 1) * run_length**0.5
+        thin &= (cells[evident][0] <= cells) & (cells <= cells[evident][-1])
 
     # Two estimates of the rows in thin cells, each as noisy as the number of cells it adds up.
     summed, left_over = noisy.counts[thin].sum(), noisy_rows - counts.sum()

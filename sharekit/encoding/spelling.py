@@ -20,6 +20,9 @@ CASES: tuple[Case, ...] = get_args(Case)
 
 # The questions that every row answers, one column of a ballot each.
 FITS, WHOLE_STYLE, DECIMAL_STYLE, CASE, LABEL_DOT, LABEL_CASE = range(6)
+# The answers to the first.
+WHOLLY, PARTLY, LEFT_OUT = range(3)
+MAX_LEFT_OUT_SHARE = 0.05
 
 
 class Spelling(Document):
@@ -60,9 +63,9 @@ def spell_case(value: str, case: Case) -> str:
 
 
 def count_ballots(ledger: Ledger, schema: Schema, ballots: Records) -> tuple[Spelling, bool]:
-    """The spelling, and whether most rows fit the schema."""
+    """The spelling, and whether the table fits the schema: most rows wholly, and few left out."""
     labels = schema.vocabulary(schema.label) if schema.label else ("",)
-    sizes = [2, len(NUMBER_STYLES), len(NUMBER_STYLES), len(CASES), 2, len(labels) * len(CASES)]
+    sizes = [3, len(NUMBER_STYLES), len(NUMBER_STYLES), len(CASES), 2, len(labels) * len(CASES)]
     votes = noisy_histograms(ledger, STEP, ballots, sizes, [1.0] * len(sizes))
 
     # Files mix cases, as in "normal" and "DoS". A label too rare to vote follows the others.
@@ -78,7 +81,9 @@ def count_ballots(ledger: Ledger, schema: Schema, ballots: Records) -> tuple[Spe
         label_dot=bool(_winner(votes[LABEL_DOT])),
         label_cases={label: CASES[index] for label, index in label_cases if index},
     )
-    return spelling, _winner(votes[FITS]) == 0
+    fits = votes[FITS].counts
+    excess_left_out = fits[LEFT_OUT] - MAX_LEFT_OUT_SHARE * fits.sum()
+    return spelling, _winner(votes[FITS]) == WHOLLY and excess_left_out <= 5 * votes[FITS].noise_std
 
 
 def _winner(votes: NoisyCounts) -> int:

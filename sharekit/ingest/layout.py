@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from difflib import SequenceMatcher
+from pathlib import Path
 from typing import Literal
 
 from sharekit.errors import InputError
@@ -11,6 +12,9 @@ from sharekit.ingest.schema import Document, Schema, name_key
 
 Format = Literal["csv", "arff", "parquet"]
 Delimiter = Literal[",", ";", "\t", "|"]
+
+WRITTEN_EXTENSIONS = (".csv", ".tsv", ".txt", ".arff", ".parquet")
+OTHER_EXTENSIONS = (".bz2", ".xz", ".zst", ".zip", ".xls", ".xlsx", ".json", ".jsonl", ".pcap")
 
 # What pandas, R and Weka call a leading column of row numbers.
 _ROW_NUMBER_KEYS = {"", "unnamed0", "id", "index"}
@@ -21,6 +25,7 @@ class Layout(Document):
 
     format: Format
     delimiter: Delimiter = ","
+    extension: str = ""
     headings: tuple[str, ...] | None
     """One for each column of the schema; None for a file without a header."""
     row_number_heading: str | None = None
@@ -41,12 +46,34 @@ class MismatchError(InputError):
     """The cause alone; the reader adds the file's name."""
 
 
+def known_extension(path: Path) -> str:
+    """The extension under any .gz, or "" if it is none that tables are saved with."""
+    extension = Path(path.name.lower().removesuffix(".gz")).suffix
+    return extension if extension in {*WRITTEN_EXTENSIONS, *OTHER_EXTENSIONS} else ""
+
+
 def is_header(cells: Sequence[str], schemas: Sequence[Schema]) -> bool:
-    """Only public names make a header, so a data row is never taken for one."""
+    """Only public names make a header, and not those that a data row could hold as values."""
     named = [cell for cell in cells if cell.strip()]
-    return _is_numbering(named) or any(
-        2 * len({schema.column_named(cell) for cell in named} - {None}) > len(named)
-        for schema in schemas
+    for schema in schemas:
+        columns = [schema.column_named(cell) for cell in named]
+        certain = {
+            column
+            for column, cell in zip(columns, named, strict=True)
+            if column and not schema.has_category(cell)
+        }
+        if 2 * len(certain) > len(named) or (certain and all(columns)):
+            return True
+    return _is_numbering(named)
+
+
+def match_names(names: Sequence[str], schemas: Sequence[Schema], label: str | None) -> Match:
+    """Names that are no header may be a data row read as one, so they are never passed on."""
+    if is_header(names, schemas):
+        return match_header(names, schemas, label)
+    raise MismatchError(
+        f"its column names are not those of {' or '.join(schema.name for schema in schemas)}; "
+        "read a file that has no header with header=None, or pass a schema (see docs/schemas.md)"
     )
 
 
@@ -69,29 +96,34 @@ def match_header(cells: Sequence[str], schemas: Sequence[Schema], label: str | N
 
 
 def match_width(positions: list[int], schemas: Sequence[Schema], label: str | None) -> Match:
-    """Without a header, columns stand in the schema's order and optional ones may be left out."""
     for schema in schemas:
-        required = [name for name, column in schema.columns.items() if not column.optional]
-        for names in (list(schema.columns), required):
-            if len(names) == len(positions):
-                if label is not None and (
-                    not schema.label or schema.column_named(label) != schema.label
-                ):
-                    raise MismatchError(
-                        f"it has no column names for --label {label!r} to match; "
-                        "leave the option out, or add a header"
-                    )
-                return Match(schema.restricted_to(names), positions, None)
-    raise MismatchError(
-        f"its {len(positions)} column(s) match neither the names nor the width of "
-        f"{' or '.join(f'{schema.name} ({len(schema.columns)} columns)' for schema in schemas)}; "
+        for names in schema.headerless_forms():
+            if len(names) != len(positions):
+                continue
+            if label is not None and (schema.column_named(label) or "") != schema.label:
+                raise MismatchError(
+                    f"it has no column names for --label {label!r} to match; "
+                    "leave the option out, or add a header"
+                )
+            return Match(schema.restricted_to(names), positions, None)
+    raise unknown_width(len(positions), schemas)
+
+
+def unknown_width(width: int, schemas: Sequence[Schema]) -> MismatchError:
+    known = " or ".join(f"{schema.name} ({len(schema.columns)} columns)" for schema in schemas)
+    return MismatchError(
+        f"its {width:,} column(s) match neither the names nor the width of {known}; "
         "describe the table in a schema file and pass --schema (see docs/schemas.md)"
     )
 
 
 def _is_numbering(cells: Sequence[str]) -> bool:
-    """The header that pandas writes for a table without one: 0, 1, 2 and so on."""
-    return len(cells) > 8 and [cell.strip() for cell in cells] == list(map(str, range(len(cells))))
+    """The header that pandas (0, 1, 2, ...) or R (V1, V2, ...) gives a table without one."""
+    names = [cell.strip() for cell in cells]
+    # A short run of numbers could be a data row.
+    return (len(names) > 8 and names == [str(n) for n in range(len(names))]) or (
+        len(names) > 1 and names == [f"V{n + 1}" for n in range(len(names))]
+    )
 
 
 def _is_misspelling(heading: str, name: str) -> bool:

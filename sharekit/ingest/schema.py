@@ -4,6 +4,7 @@ import math
 import re
 import tomllib
 import unicodedata
+from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
@@ -89,9 +90,24 @@ class Schema(Document):
 
     def column_named(self, heading: str) -> str | None:
         """The column that a header cell means, whatever its case, spacing or punctuation."""
-        wanted = name_key(heading)
-        names = {name_key(a): n for n, column in self.columns.items() for a in column.aliases}
-        return (names | {name_key(name): name for name in self.columns}).get(wanted)
+        return self._columns_by_key.get(name_key(heading))
+
+    def has_category(self, text: str) -> bool:
+        return value_key(text) in self._category_keys
+
+    def headerless_forms(self) -> tuple[list[str], list[str]]:
+        """Without a header, a file holds all the columns in order, or all but the optional ones."""
+        return list(self.columns), [n for n, column in self.columns.items() if not column.optional]
+
+    @cached_property
+    def _columns_by_key(self) -> dict[str, str]:
+        aliases = {name_key(a): n for n, column in self.columns.items() for a in column.aliases}
+        return aliases | {name_key(name): name for name in self.columns}
+
+    @cached_property
+    def _category_keys(self) -> set[str]:
+        names = (name for name, column in self.columns.items() if isinstance(column, Category))
+        return {value_key(value) for name in names for value in self.vocabulary(name)}
 
     def restricted_to(self, names: list[str]) -> "Schema":
         """This schema for a file that holds just these columns, in this order."""

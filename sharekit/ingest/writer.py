@@ -14,10 +14,9 @@ import pyarrow.compute as pc
 import pyarrow.parquet
 
 from sharekit.errors import UsageError
-from sharekit.ingest.layout import Layout
+from sharekit.ingest.layout import OTHER_EXTENSIONS, Layout, known_extension
 
 _FORMULA = re.compile(r"\s*[=+\-@](?![\d.,]*$)")
-_OTHER_FORMATS = {".bz2", ".xz", ".zst", ".zip", ".xls", ".xlsx", ".json", ".jsonl", ".pcap"}
 
 
 @dataclass(frozen=True)
@@ -29,10 +28,11 @@ class OutputColumn:
 
 
 def layout_for(path: Path, layout: Layout) -> Layout:
-    """The input's layout, unless the file name asks for another format."""
-    name = path.name.lower().removesuffix(".gz")
-    suffix = Path(name).suffix
-    if suffix in _OTHER_FORMATS or path.name.lower().endswith(".parquet.gz"):
+    """The input's layout, unless the file name asks for another format than the input's did."""
+    suffix = known_extension(path)
+    if suffix == layout.extension and layout.format != "parquet":
+        return layout
+    if suffix in OTHER_EXTENSIONS or path.name.lower().endswith(".parquet.gz"):
         raise UsageError(
             f"cannot write {path} in that format; use .csv, .tsv, .txt or .arff (each with or "
             "without .gz), or .parquet"

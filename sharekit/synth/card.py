@@ -35,7 +35,7 @@ def summary(guarantee: Guarantee) -> str:
 
 
 def data_card(
-    model: Model, *, rows: int, conditions: Sequence[str], balanced: bool
+    model: Model, *, rows: int, labels: Sequence[str], conditions: Sequence[str], balanced: bool
 ) -> dict[str, Any]:
     decoder, schema = model.decoder, model.decoder.domain.schema
     return {
@@ -54,7 +54,7 @@ def data_card(
             "has_header": decoder.layout.headings is not None,
             "columns": list(decoder.headings.values()),
             "label": decoder.headings[schema.label] if schema.label else None,
-            "labels": list(model.labels.values()),
+            "labels": list(labels),
             "label_origin": "model-labelled" if schema.label else None,
             "where": list(conditions),
             "balanced": balanced,

@@ -1,5 +1,6 @@
 """Conditions on sampled rows, such as label=neptune."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -24,8 +25,8 @@ class Condition:
     """The field's bins that can decode to one of the values."""
 
 
-def condition(model: Model, heading: str, value: str) -> Condition:
-    """A family's name stands for all its members too."""
+def condition(model: Model, heading: str, wanted: Sequence[str]) -> Condition:
+    """Any of the wanted values will do. A family's name stands for all its members too."""
     decoder, schema = model.decoder, model.decoder.domain.schema
     by_heading = {name_key(text): name for name, text in decoder.headings.items()}
     name = by_heading.get(name_key(heading)) or schema.column_named(heading)
@@ -34,8 +35,9 @@ def condition(model: Model, heading: str, value: str) -> Condition:
             f"the model has no column {heading!r}; it has {', '.join(decoder.headings.values())}"
         )
     families = {value_key(family): members for family, members in schema.families.items()}
-    members = families.get(value_key(value), ()) if name == schema.label else ()
-    cells = map(cell_reader(schema, name, decimal_comma=False), [value, *members])
+    members = [m for v in wanted if name == schema.label for m in families.get(value_key(v), ())]
+    value = " or ".join(wanted)
+    cells = map(cell_reader(schema, name, decimal_comma=False), [*wanted, *members])
     values = [cell.value for cell in cells if cell.value != MISSING and not cell.clamped]
 
     index, field = next((i, f) for i, f in enumerate(decoder.domain.fields) if name in f.names)

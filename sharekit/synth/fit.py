@@ -41,10 +41,10 @@ def fit(
     progress: Progress,
 ) -> Model:
     noisy_rows = noisy_unit_count(ledger, COUNT_STEP, encoded.cells)
-    spelling, most_rows_fit = count_ballots(ledger, table.schema, encoded.ballots)
+    spelling, fits_schema = count_ballots(ledger, table.schema, encoded.ballots)
     least_rows = rows_needed(ledger)
-    if noisy_rows < least_rows or not most_rows_fit:
-        raise _refusal(table, encoded, least_rows, most_rows_fit=most_rows_fit)
+    if noisy_rows < least_rows or not fits_schema:
+        raise _refusal(table, encoded, least_rows, fits_schema=fits_schema)
 
     histograms = measure_histograms(ledger, domain, encoded.cells, noisy_rows)
     bins = choose_bins(domain, histograms, noisy_rows)
@@ -100,18 +100,18 @@ def fit(
 
 
 def _refusal(
-    table: Table, encoded: EncodedTable, least_rows: int, *, most_rows_fit: bool
+    table: Table, encoded: EncodedTable, least_rows: int, *, fits_schema: bool
 ) -> InputError:
     """Noisy counts decided to refuse; only the explanation, for the owner, uses exact ones."""
     found = encoded.findings
     unusable = found.broken_lines + found.rows_left_out
-    if most_rows_fit and 2 * unusable <= found.rows + found.broken_lines:
+    if fits_schema and 2 * unusable <= found.rows + found.broken_lines:
         return InputError(
             f"cannot use {table.name}: too few rows for this privacy budget, which needs about "
             f"{least_rows:,} by a noisy count; give more rows or a larger epsilon"
         )
     return InputError(
-        f"cannot use {table.name}: most of its rows do not fit the schema {table.schema.name}. "
+        f"cannot use {table.name}: too many of its rows do not fit the schema {table.schema.name}. "
         f"{' '.join(found.notes()[:3])} Give the table with its original values, or describe it "
         "in a --schema file (see docs/schemas.md)"
     )

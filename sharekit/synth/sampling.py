@@ -18,6 +18,7 @@ _BLOCK_ROWS = 24_576
 _GENERATOR_ROWS = 2_048
 # Conditions on other columns than the label are met by rejection, down to this rate.
 _MIN_ACCEPTANCE = 1e-3
+_CLEAR_ROWS = 50
 
 
 class Sampler:
@@ -37,6 +38,12 @@ class Sampler:
                 "the model's weights do not fit its columns; get a new copy"
             ) from error
 
+    @property
+    def labels(self) -> list[str]:
+        """Those that the rows can have."""
+        weights = np.sum(self._strata, axis=(0, 1))
+        return [text for index, text in self._model.labels.items() if weights[index]]
+
     def blocks(self, rows: int, seed: int) -> Iterator[pd.DataFrame]:
         """Shuffled blocks of rows; the same for the same seed."""
         rng = np.random.default_rng(seed)
@@ -53,18 +60,23 @@ class Sampler:
 
     def _weights_by_stratum(self, balance: bool) -> list[Floats]:
         model = self._model
+        if balance and not model.labels:
+            raise UsageError("the model has no label to balance; leave out --balance")
         weights = first_field_weights(model.alphabet, model.mixture)
+        matching = weights.copy()
         for condition in self._conditions:
             tables = model.mixture.tables[:, model.alphabet.positions(condition.field)]
-            weights *= tables[:, condition.bins].any(axis=1, keepdims=True)
-            if condition.field == 0:
-                weights *= condition.bins
-        if not weights.any():
+            chances = tables[:, condition.bins].sum(axis=1, keepdims=True)
+            matching *= chances if condition.field else condition.bins
+        if balance:
+            # Noise gives most labels a few rows of any kind, which balancing would blow up.
+            rows, totals = matching.sum(axis=0), weights.sum(axis=0)
+            matching *= (2 * rows >= totals) | (rows >= np.maximum(_CLEAR_ROWS, totals / 20))
+        if not matching.any():
             raise self._too_rare()
+        weights *= matching > 0
         if not balance:
             return [weights]
-        if not model.labels:
-            raise UsageError("the model has no label to balance; leave out --balance")
         bins = np.arange(weights.shape[1])
         return [weights * (bins == label) for label in bins[weights.any(axis=0)]]
 

@@ -1,6 +1,7 @@
 """A synthetic table with its statement: what `synth` and `sample` both produce."""
 
 import json
+import os
 import secrets
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
@@ -9,6 +10,7 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from sharekit.errors import UsageError
@@ -42,8 +44,14 @@ class Release:
 
 
 def check_rows(rows: int | None) -> None:
-    if rows is not None and not 1 <= rows <= MAX_ROWS:
-        raise UsageError(f"rows must be from 1 to {MAX_ROWS:,}, but is {rows}")
+    if rows is not None and not (isinstance(rows, int | np.integer) and 1 <= rows <= MAX_ROWS):
+        raise UsageError(f"rows must be an integer from 1 to {MAX_ROWS:,}, but is {rows!r}")
+
+
+def file_path(name: str | Path | None) -> Path | None:
+    if isinstance(name, str) and name.endswith(("/", os.sep)):
+        raise UsageError(f"{name} names a folder; give the name of a file")
+    return None if name is None else Path(name)
 
 
 def output_files(output: Path | None, model_path: Path | None = None) -> tuple[Path, ...]:
@@ -65,15 +73,13 @@ def draw_release(
     # TensorFlow takes seconds to load, so every refusal comes first.
     from sharekit.synth.sampling import Sampler
 
-    rows = rows or model.noisy_rows
+    rows = int(rows or model.noisy_rows)
     seed = secrets.randbits(128) if seed is None else seed
-    release = Release(
-        model,
-        rows,
-        data_card(model, rows=rows, conditions=[c.text for c in conditions], balanced=balance),
-        partial(Sampler(model, conditions, balance=balance).blocks, rows, seed),
-        output_files(output, model_path),
-    )
+    sampler = Sampler(model, conditions, balance=balance)
+    where = [condition.text for condition in conditions]
+    card = data_card(model, rows=rows, labels=sampler.labels, conditions=where, balanced=balance)
+    blocks = partial(sampler.blocks, rows, seed)
+    release = Release(model, rows, card, blocks, output_files(output, model_path))
     # The files take their places only once all are whole, and the table takes its place last.
     with ExitStack() as stack:
         if output is not None:

@@ -19,7 +19,7 @@ from sharekit.privacy.stream import SecureStream
 from sharekit.progress import Progress, silent
 from sharekit.synth.fit import fit, rows_needed
 from sharekit.synth.recipes import RECIPES, Recipe
-from sharekit.workflows.release import Release, check_rows, draw_release, output_files
+from sharekit.workflows.release import Release, check_rows, draw_release, file_path, output_files
 
 
 def synth(
@@ -48,9 +48,7 @@ def synth(
     check_rows(rows)
     plan = _plan(RECIPES[recipe], epsilon, delta, unsafe_no_privacy=unsafe_no_privacy)
     source = data if isinstance(data, pd.DataFrame) else Path(data)
-    output_path, model_path = (
-        None if path is None else Path(path) for path in (output, save_model)
-    )
+    output_path, model_path = file_path(output), file_path(save_model)
     inputs = [Path(path) for path in (source, schema) if isinstance(path, str | Path)]
     check_outputs(output_files(output_path, model_path), inputs=inputs)
 

@@ -1,6 +1,8 @@
+import contextlib
 import json
 import subprocess
 import sys
+import time
 
 import pandas as pd
 import pytest
@@ -73,6 +75,8 @@ def test_bad_usage_gives_one_message_and_writes_nothing(cli, tmp_path, arguments
     ("options", "cause"),
     [
         ({"rows": 0}, "rows must be"),
+        ({"rows": 1e3}, "rows must be"),
+        ({"output": "new/"}, "names a folder"),
         ({"recipe": "best"}, "no recipe"),
         ({"unsafe_no_privacy": True}, "no guarantee"),
         ({"schema": "zeek"}, "neither a schema file"),
@@ -98,6 +102,7 @@ def test_bad_options_are_refused_before_any_row_is_read(tmp_path, monkeypatch, o
         (lambda t: t.assign(label=t["label"].replace("normal", "ok")), "'ok'"),
         (lambda t: t.assign(count=t["count"] / 1_000), "count: .* not in the schema"),
         (lambda t: t.assign(count=t["count"] * 1_000), "count: .* out of range"),
+        (lambda t: t.assign(label=t["label"].replace("neptune", "flood")), "'flood'"),
         (lambda t: t.iloc[:0], "too few rows"),
     ],
 )
@@ -120,3 +125,18 @@ def test_an_interrupted_run_leaves_the_old_output_and_nothing_else(
     with pytest.raises(raised):
         sharekit.sample(trained.model, output=tmp_path / "out.csv", progress=interrupt)
     assert {path.name: path.read_text() for path in tmp_path.iterdir()} == {"out.csv": "old"}
+
+
+def test_a_terminated_run_leaves_no_partial_file(trained, tmp_path):
+    arguments = ["sample", trained.files[2], "-o", tmp_path / "out.csv", "--rows", "100000000"]
+    with subprocess.Popen([sys.executable, "-m", "sharekit", *arguments]) as process:
+        while process.poll() is None and not any(map(has_content, tmp_path.iterdir())):
+            time.sleep(0.1)
+        process.terminate()
+    assert process.returncode == 143
+    assert list(tmp_path.iterdir()) == []
+
+
+def has_content(path):
+    with contextlib.suppress(FileNotFoundError):
+        return path.stat().st_size > 0

@@ -108,3 +108,31 @@ def test_an_arff_header_is_made_anew(data, tmp_path):
     synth(tmp_path / "real", output=tmp_path / "out")
     assert "secret" not in (tmp_path / "out").read_text()
     assert arff.loadarff(tmp_path / "out")[1]["class"] == ("nominal", ("normal", "anomaly"))
+
+
+def test_an_extension_like_the_inputs_keeps_the_inputs_format(tmp_path):
+    FRAME.to_csv(tmp_path / "real.csv", sep="\t", index=False)
+    synth(tmp_path / "real.csv", output=tmp_path / "out.csv")
+    assert list(pd.read_csv(tmp_path / "out.csv", sep="\t")) == NAMES
+
+
+def test_signed_numbers_and_awkward_categories_survive_a_round_trip(tmp_path):
+    (tmp_path / "s.toml").write_text("""
+        version = 1
+        name = "s"
+        columns.offset = { type = "number", low = -4e11, high = 4e11, grid = "fine" }
+        columns.skew = { type = "number", low = -1000, high = 1000 }
+        columns.note = { type = "category", values = ["a,b", "it's", 'say "hi" twice'] }
+    """)
+    columns = {
+        "offset": [-1_500, 0, 0, 1, 77],
+        "skew": [-1, 0, 0, 0, 1],
+        "note": ["a,b", "it's", "it's", "it's", 'say "hi" twice'],
+    }
+    real = pd.DataFrame({name: values * 2_000 for name, values in columns.items()})
+    synth(real, schema=tmp_path / "s.toml", output=tmp_path / "out.arff")
+    again = synth(tmp_path / "out.arff", schema=tmp_path / "s.toml")
+    assert again.owner_notes == ()
+    for name in real:
+        shares = (table[name].value_counts(normalize=True) for table in (real, again.table))
+        assert next(shares).sub(next(shares), fill_value=0).abs().sum() < 0.1

@@ -43,6 +43,18 @@ def test_a_family_stands_for_its_attacks(trained):
     assert {"neptune", "smurf"} <= labels <= set(SCHEMA.families["DoS"])
 
 
+def test_several_values_for_a_column_are_alternatives(trained):
+    table = sharekit.sample(trained.model, rows=500, where={"flag": ["S0", "REJ"]}).table
+    assert set(table["flag"]) == {"S0", "REJ"}
+
+
+def test_balance_does_not_blow_noise_up_into_impossible_rows(trained):
+    release = sharekit.sample(trained.model, rows=600, where={"protocol": "udp"}, balance=True)
+    assert set(release.table["label"]) == set(release.statement["data"]["labels"])
+    assert {"normal", "teardrop"} <= set(release.table["label"])
+    assert not release.table["label"].isin(["neptune", "smurf", "back"]).any()
+
+
 def test_balance_gives_every_label_its_turn(trained):
     counts = sharekit.sample(trained.model, rows=1_000, balance=True).table["label"].value_counts()
     assert set(counts.index) == set(trained.statement["data"]["labels"])

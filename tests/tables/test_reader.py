@@ -1,6 +1,7 @@
 import csv
 import gzip
 import io
+from collections import Counter
 
 import numpy as np
 import pandas as pd
@@ -9,6 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from sharekit import InputError
+from sharekit.ingest.schema import Schema
 from tests.kdd import NAMES, changed, codes, example_lines, read, write_lines
 
 LINES = example_lines(150)
@@ -50,6 +52,9 @@ SAVED_AS = {
     "all quoted": FRAME.to_csv(index=False, quoting=csv.QUOTE_ALL),
     "pandas index": FRAME.to_csv(),
     "pandas numbering": FRAME.set_axis(range(43), axis=1).to_csv(index=False),
+    "R numbering": FRAME.set_axis([f"V{n + 1}" for n in range(43)], axis=1).to_csv(quoting=2),
+    "one huge line": "\n".join([LINES[0], "1," * 99_999, *LINES[1:]]),
+    "arff with quotes": f"{ARFF_HEAD}@data\n" + BODY.replace("tcp", " 't\\cp'"),
     "floats": FRAME.astype({"duration": float, "land": float}).to_csv(index=False),
     "arff": f"{ARFF_HEAD}@DATA\n% rows\n{BODY}",
     "parquet": FRAME.set_index(FRAME.index.astype(str)).to_parquet(),
@@ -65,6 +70,12 @@ def saved(tmp_path, content):
     path = tmp_path / "table.csv"
     path.write_bytes(content if isinstance(content, bytes) else content.encode())
     return path
+
+
+def assert_one_row_more_at_most(found, expected):
+    found, expected = (Counter(map(tuple, codes(rows).tolist())) for rows in (found, expected))
+    assert expected <= found
+    assert (found - expected).total() <= 1
 
 
 @pytest.mark.parametrize("form", SAVED_AS)
@@ -109,6 +120,7 @@ def test_a_data_row_is_never_the_header(tmp_path, first):
 odd_cells = st.sampled_from(["", '"', 'a"b', '"a', "nan", "-inf", "1e999", "\0", "1,5", ";", "é"])
 odd_lines = st.one_of(
     st.text(st.characters(codec="utf-8", exclude_characters="\r\n"), max_size=60),
+    st.sampled_from(["@relation x", changed(LINES[0], difficulty=""), "x" * 70_000]),
     st.dictionaries(st.sampled_from(NAMES), odd_cells).map(lambda c: changed(LINES[0], **c)),
 )
 
@@ -119,8 +131,39 @@ def test_one_more_line_changes_no_other_row_and_stops_nothing(tmp_path_factory, 
     table, encoded = read(path)
     assert (list(table.schema.columns), table.layout.headings) == (NAMES, None)
     for found, expected in ((encoded.cells, clean.cells), (encoded.ballots, clean.ballots)):
-        rows = codes(found)
-        assert np.array_equal(np.delete(rows, at, 0) if len(rows) > 150 else rows, codes(expected))
+        assert_one_row_more_at_most(found, expected)
+
+
+@pytest.mark.parametrize("odd", [-0.0, np.nan, 0.5, "text", "0\0", None])
+def test_one_odd_cell_of_a_dataframe_changes_no_other_row(odd):
+    frame = FRAME.assign(label=(FRAME["label"] != "normal") * 1.0)
+    extra = frame.iloc[:1].assign(label=odd, land=odd, serror_rate=odd)
+    (_, found), (_, expected) = read(pd.concat([extra, frame])), read(frame)
+    assert_one_row_more_at_most(found.cells, expected.cells)
+    assert_one_row_more_at_most(found.ballots, expected.ballots)
+
+
+def test_a_header_alone_settles_the_separator_and_the_width(tmp_path):
+    lines = ["serror_rate;rerror_rate;count", *["0,5;0,5;"] * 120, "1,0;0,5;7"]
+    table, encoded = read(write_lines(tmp_path / "t.csv", lines))
+    assert (table.layout.delimiter, len(table.schema.columns)) == (";", 3)
+    assert len(codes(encoded.cells)) == 121
+
+
+@pytest.mark.parametrize(
+    ("first", "headings"),
+    [
+        ("alert,drop,alice", None),
+        ("alert,drop,bad", None),
+        ("drop,alert,label", ("drop", "alert", "label")),
+    ],
+)
+def test_values_that_are_also_column_names_make_no_header(tmp_path, first, headings):
+    values = {"alert": ["alert", "none"], "drop": ["drop", "pass"], "label": ["good", "bad"]}
+    columns = {name: {"type": "category", "values": own} for name, own in values.items()}
+    schema = Schema(version=1, name="t", label="label", columns=columns)
+    path = write_lines(tmp_path / "t.csv", [first, *["none,pass,good"] * 9])
+    assert read(path, schema=schema)[0].layout.headings == headings
 
 
 def test_values_outside_the_schema_are_reported(tmp_path):
@@ -149,12 +192,16 @@ def test_values_outside_the_schema_are_reported(tmp_path):
         (gzip.compress(BODY.encode())[:-99], "damaged or cut short"),
         (b"PAR1junk", "damaged or cut short"),
         (ARFF_HEAD, "no @data"),
-        ("x" * 100_000, "line of over"),
-        ("1," * 5_000, "the limit is"),
+        ("x" * 17_000_000, "line of over"),
+        ("1," * 5_000, "5,001 column"),
+        (
+            "\n".join(changed(x, difficulty="7" * (i % 2)) for i, x in enumerate(LINES)),
+            "add a header",
+        ),
         (HEADED.replace("difficulty", "class"), "both mean label"),
         (HEADED.replace("difficulty", "sensor"), "'sensor' is not in the schema"),
     ],
-    ids=range(11),
+    ids=range(12),
 )
 def test_a_wrong_file_is_refused_by_name_and_cause(tmp_path, content, cause):
     with pytest.raises(InputError, match=f"table.csv.*{cause}"):

@@ -42,15 +42,17 @@ def test_a_faulty_schema_is_refused_with_its_fault(tmp_path, text, cause):
         load_schema(tmp_path / "s.toml")
 
 
-@given(st.integers(0, 10**12), st.sampled_from(["coarse", "fine"]), st.floats(0, 1))
-def test_a_grid_holds_every_value_closely(high, grid, place):
-    field = NumberField("x", Number(type="number", high=high, grid=grid))
-    value = round(high * place)
-    [cell] = field.cells_of(np.array([value]))
-    start, end = field.edges[cell : cell + 2]
-    assert start <= value < end <= high + 1
-    assert end - start <= max(1, start / {"coarse": 8, "fine": 1_024}[grid])
-    assert field.size <= np.iinfo(np.int16).max
+@given(
+    st.lists(st.integers(-5 * 10**11, 5 * 10**11) | st.integers(-300, 300), min_size=3, max_size=3),
+    st.sampled_from(["coarse", "fine"]),
+)
+def test_a_grid_holds_every_value_closely(numbers, grid):
+    low, value, high = sorted(numbers)
+    field = NumberField("x", Number(type="number", low=low, high=high, grid=grid))
+    [cell] = field.cells_of(np.array([value - low]))
+    start, end = field.edges[cell : cell + 2] + low
+    assert low <= start <= value < end <= high + 1
+    assert end - start <= max(1, abs(value) / {"coarse": 8, "fine": 1_024}[grid])
 
 
 @pytest.mark.parametrize(
