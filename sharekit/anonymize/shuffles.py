@@ -26,8 +26,9 @@ SEED_BYTES = 32
 MAX_VIEWS = 1000
 _LABEL = b"sharekit views 1"
 _LEAST_GROUPS_IN_STRATUM = 4
-# Locally administered, so it claims no vendor.
-_CONSTANT_MAC = np.array([2, 0, 0, 0, 0, 0], np.uint8)
+# Locally administered, so it claims no vendor. Nor do its third to fifth bytes, or Wireshark would
+# take a pseudowire's control word for the start of a frame.
+_CONSTANT_MAC = np.array([2, 0, 2, 0, 0, 0], np.uint8)
 
 Numbers = NDArray[np.intp]
 

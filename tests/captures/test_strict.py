@@ -4,8 +4,10 @@ from decimal import Decimal
 import pytest
 from scapy.layers.inet import ICMP, IP, TCP, UDP, TCPerror
 from scapy.layers.inet6 import IPv6, IPv6ExtHdrFragment
+from scapy.utils import RawPcapReader
 
 import sharekit
+from sharekit.anonymize.rewrite.strict import Disguise
 from tests.captures import files
 
 A, B = "192.0.2.1", "198.51.100.2"
@@ -78,3 +80,23 @@ def test_views_are_strict_too_and_tcp_analysis_is_unharmed(tmp_path, office, tsh
     marks = ("-Ytcp", "-Tfields", "-eframe.time_epoch", "-etcp.seq_raw")
     assert not set(tshark(view, *marks).split()) & set(tshark(office, *marks).split())
     assert sharekit.reveal(made.secret, view.parent, tmp_path / "real.pcap").time_shift_us > 0
+
+
+@pytest.mark.parametrize("offset_s", [0, 3600])
+def test_times_that_are_no_dates_do_not_publish_the_shift(release, offset_s):
+    frame = bytes(IP(src=A, dst=B))
+    clock = files.interface(101, options=files.option(14, struct.pack("<q", offset_s)))
+    times = (0, 90 * 10**6, 1_700_000_000 * 10**6)
+    simple = files.block(3, struct.pack("<I", len(frame)) + frame)
+    blocks = simple + b"".join(files.packet_block(frame, 0, ticks) for ticks in times)
+    released = release(files.section() + clock + blocks, strict=True).output
+    with RawPcapReader(str(released)) as reader:
+        shown = [record.tshigh << 32 | record.tslow for _, record in reader]
+    assert shown == [0, 0, times[1], times[2] + Disguise(files.KEY).shift_us]
+    assert (struct.pack("<HHq", 14, 8, offset_s) in released.read_bytes()) == bool(offset_s)
+
+
+@pytest.mark.parametrize("strict", [False, True])
+def test_unused_urgent_pointer_is_zeroed(rewrite, strict):
+    frames = [IP(src=A, dst=B) / TCP(flags=flags, urgptr=0xBEEF) for flags in ("A", "AU")]
+    assert [IP(frame).urgptr for frame in rewrite(*frames, link=101, strict=strict)] == [0, 0xBEEF]

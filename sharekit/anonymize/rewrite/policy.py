@@ -49,6 +49,8 @@ class Policy:
             for _, first, bits, role in layout.fields:
                 if role is Role.CIRCUIT and self.constant_circuits:
                     constant[first + bits - CONSTANT_CIRCUIT.bit_length()] = 1
+                elif role is Role.FILLED:
+                    constant[first : first + bits] = 1
                 elif role not in self._blanked:
                     copied[first : first + bits] = 1
         return np.packbits(masks)

@@ -27,6 +27,9 @@ from sharekit.ingest.capture.reader import Capture
 FIRST_REGISTERED_PORT, FIRST_EPHEMERAL_PORT = 1024, 32768
 _MICROSECONDS = 10**6
 _LEAST_SHIFT_S, _SHIFT_RANGE_S = 30 * 86_400, 4 * 365 * 86_400
+# 1980. Earlier times are absent, or count from a boot or from the capture's start. They tell no
+# date, and shifting a time that is known to be near zero would publish the shift.
+_FIRST_DATE_S = 315_532_800
 _USUAL_HOPS = np.array([32, 64, 128, 255], np.uint8)
 _COARSE_HOPS = _USUAL_HOPS[np.searchsorted(_USUAL_HOPS, np.arange(256))]
 _TCP_ACK = 0x10
@@ -37,7 +40,6 @@ class Disguise:
 
     def __init__(self, key: bytes) -> None:
         draw = int.from_bytes(derive(key, "time shift"))
-        # Forward, because a capture's clock may start at zero.
         self.shift_us = _LEAST_SHIFT_S * _MICROSECONDS + draw % (_SHIFT_RANGE_S * _MICROSECONDS)
         self._cipher = BlockCipher(derive(key, "sequence numbers")[:16])
         self._ids = _shuffled(np.arange(1 << 16), derive(key, "ids"))
@@ -49,18 +51,21 @@ class Disguise:
             self._ports[ports] = _shuffled(ports, derive(key, f"ports from {ports[0]}"))
 
     def shift_interface(self, interface: Interface) -> Interface:
-        """Where a clock counts from a stated time, that time takes the whole seconds."""
-        if not interface.offset_s:
+        """Where a clock counts from a stated date, that date takes the whole seconds."""
+        if interface.offset_s < _FIRST_DATE_S:
             return interface
         offset_s = min(interface.offset_s + self.shift_us // _MICROSECONDS, 2**63 - 1)
         return dataclasses.replace(interface, offset_s=offset_s)
 
     def shift_times(self, packets: Integers, capture: Capture) -> None:
         numbers, inverse = np.unique(packets[:, records.INTERFACE], return_inverse=True)
-        shifts = np.array([self._ticks(capture.interfaces[n]) for n in numbers], np.uint64)
+        clocks = [capture.interfaces[number] for number in numbers]
+        shifts = np.array([*map(self._ticks, clocks)], np.uint64)
+        first_dates = np.array([*map(_first_dated_tick, clocks)], np.uint64)
         base = np.uint64(2**32 if capture.is_pcapng else capture.interfaces[0].ticks_per_second)
         high, low = (packets[:, c].astype(np.uint64) for c in (records.TIME_HIGH, records.TIME_LOW))
-        ticks = high * base + low + shifts[inverse]
+        ticks = high * base + low
+        ticks += shifts[inverse] * (ticks >= first_dates[inverse])
         packets[:, records.TIME_HIGH], packets[:, records.TIME_LOW] = np.divmod(ticks, base)
 
     def renumber(self, out: Bytes, ids: Integers, hops: Integers, transports: Integers) -> None:
@@ -78,7 +83,8 @@ class Disguise:
         _renumber(out, ids, self._ids, transports, self._ports, forward, backward)
 
     def _ticks(self, interface: Interface) -> int:
-        shift_us = self.shift_us % _MICROSECONDS if interface.offset_s else self.shift_us
+        dated = interface.offset_s >= _FIRST_DATE_S
+        shift_us = self.shift_us % _MICROSECONDS if dated else self.shift_us
         return shift_us * interface.ticks_per_second // _MICROSECONDS % 2**64
 
     def _offsets(self, *blocks: Bytes) -> Integers:
@@ -87,6 +93,12 @@ class Disguise:
         for block in blocks:
             state = self._cipher.encrypt(state ^ block)
         return state.view("<u4")[:, 0].astype(np.int64)
+
+
+def _first_dated_tick(interface: Interface) -> int:
+    """Never zero, which also stands for a packet without a time."""
+    ticks = (_FIRST_DATE_S - interface.offset_s) * interface.ticks_per_second
+    return min(max(ticks, 1), 2**64 - 1)
 
 
 def _shuffled(values: NDArray[np.int64], key: bytes) -> NDArray[np.int64]:

@@ -17,6 +17,7 @@ from sharekit.ingest.capture.octets import (
     load_be16,
     load_le64,
     store8,
+    store_be16,
     store_le64,
     u8,
 )
@@ -33,6 +34,7 @@ CHECKSUM_COLUMNS, GROUP_MAC_COLUMNS, SOLICITATION_COLUMNS, TRANSPORT_COLUMNS = 7
 UNREAD_LINKS, BYTES_IN, BYTES_OUT, HEADERS_SEEN = range(dissector.ENDINGS, dissector.ENDINGS + 4)
 
 TCP_SACK = 5
+_TCP_URGENT = 0x20
 _TCP_END, _TCP_PADDING, _TCP_MSS, _TCP_WINDOW_SCALE, _TCP_SACK_PERMITTED = range(5)
 _RADIOTAP_RADIO_FIELDS = 0b1101110  # Flags, rate, channel, signal and noise.
 
@@ -65,7 +67,9 @@ def strip(
         size = layers[count - 1, STOP] if count else 0
         base = at + (records.PCAPNG_RECORD_BYTES if pcapng else records.PCAP_RECORD_BYTES)
         if keep_payload and ending <= expect.UNKNOWN:
-            stop = max(size, min(len(packet), _outermost_ip_end(layers, count)))
+            stop = max(
+                size, min(len(packet), records.SNAP_LENGTH, _outermost_ip_end(layers, count))
+            )
             copy(packet, size, out, base + size, stop - size)
             size = stop
 
@@ -75,6 +79,9 @@ def strip(
             _copy_fields(fields, masks, header, out, base + start)
             if header == headers.TCP:
                 _copy_tcp_options(fields, out, base + start)
+                # An unused urgent pointer can hold a mark, or a scrap of its sender's memory.
+                if len(fields) >= 20 and not load8(fields, 13) & _TCP_URGENT:
+                    store_be16(out, base + start + 18, 0)
             elif header == headers.RADIOTAP:
                 _copy_radiotap(fields, hide_radio, out, base + start)
             elif header == headers.IPV6_ROUTE or header == headers.IPV6_SEGMENTS:

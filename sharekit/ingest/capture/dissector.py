@@ -2,12 +2,13 @@
 
 import numpy as np
 
-from sharekit.ingest.capture import expect, headers, links, network, tunnels
+from sharekit.ingest.capture import evidence, expect, headers, links, network, tunnels
 from sharekit.ingest.capture.compiled import inlined
 from sharekit.ingest.capture.expect import Step
-from sharekit.ingest.capture.octets import Bytes, Integers
+from sharekit.ingest.capture.octets import Bytes, Integers, u16
 
 MAX_HEADERS = 64
+_MORE_FRAGMENTS = 0x2000
 
 # The columns of a layer. START and STOP enclose the header's captured, whole fields. END is where
 # the header says that its contents end, which may lie past the captured bytes.
@@ -38,6 +39,8 @@ def dissect(packet: Bytes, wire_length: int, expected: int, layers: Integers) ->
             return count, TOO_DEEP
         header, size, expected, length = _read(packet[at:available], expected, end - at)
         if header == headers.NONE:
+            if expected >= expect.AFTER_MPLS:
+                expected = _infer(packet[:available], at, end - at, expected, layers[:count])
             continue
         if length:
             end = at + length
@@ -57,10 +60,29 @@ def dissect(packet: Bytes, wire_length: int, expected: int, layers: Integers) ->
 
 
 @inlined
+def _infer(packet: Bytes, at: int, room: int, expected: int, layers: Integers) -> int:
+    """Settle what starts at `at` from its bytes and from the IP header around it."""
+    destination, width, in_fragment = 0, 0, False
+    for layer in range(len(layers)):
+        header, start = layers[layer, HEADER], layers[layer, START]
+        if header == headers.IPV4:
+            destination, width = start + 16, 4
+            in_fragment = in_fragment or u16(packet, start + 6) & _MORE_FRAGMENTS != 0
+        elif header == headers.IPV6:
+            destination, width = start + 24, 16
+        elif header == headers.IPV6_FRAGMENT:
+            in_fragment = True
+    if expected <= expect.AFTER_GTP:
+        return evidence.carried(packet[at:], room, expected == expect.AFTER_MPLS, in_fragment)
+    recipient = packet[destination : destination + width]
+    return evidence.quoted(packet[at:], room, expected == expect.QUOTED_IPV6, recipient)
+
+
+@inlined
 def _read(data: Bytes, expected: int, room: int) -> Step:
     """Read one header. `room` is how long the enclosing header says that `data` was."""
     if expected == expect.ETHERNET:
-        return links.ethernet(data)
+        return links.ethernet(data, headers.ETHERNET)
     if expected == expect.IP:
         return network.ip(data, room)
     if expected == expect.TCP:
@@ -68,14 +90,16 @@ def _read(data: Bytes, expected: int, room: int) -> Step:
     if expected == expect.UDP:
         return network.udp(data, room)
     if expected <= expect.ARP:
-        return _read_link(data, expected, room)
+        return _read_link(data, expected)
     if expected <= expect.ND_OPTION:
         return _read_above_ip(data, expected)
-    return _read_tunnel(data, expected)
+    if expected <= expect.TEREDO:
+        return _read_tunnel(data, expected)
+    return headers.NONE, 0, expected, 0
 
 
 @inlined
-def _read_link(data: Bytes, expected: int, room: int) -> Step:
+def _read_link(data: Bytes, expected: int) -> Step:
     if expected == expect.VLAN:
         return links.vlan(data)
     if expected == expect.LOOPBACK:
@@ -91,9 +115,11 @@ def _read_link(data: Bytes, expected: int, room: int) -> Step:
     if expected in (expect.LLC, expect.SNAP):
         return links.llc(data, expected == expect.SNAP)
     if expected == expect.MPLS:
-        return links.mpls(data, room)
+        return links.mpls(data)
     if expected == expect.PSEUDOWIRE:
         return headers.PSEUDOWIRE, 4, expect.ETHERNET, 0
+    if expected == expect.BARE_ETHERNET:
+        return links.ethernet(data, headers.BARE_ETHERNET)
     if expected == expect.PPPOE:
         return links.pppoe(data)
     if expected == expect.PPP:

@@ -4,7 +4,7 @@ import struct
 from dataclasses import dataclass
 
 from sharekit.ingest.capture import expect
-from sharekit.ingest.capture.records import INTERFACE_BLOCK, MAX_PACKET_BYTES, SECTION_BLOCK
+from sharekit.ingest.capture.records import INTERFACE_BLOCK, SECTION_BLOCK, SNAP_LENGTH
 
 # Clock resolutions, coded as pcapng does: a negative power of 10, or of 2 if the top bit is set.
 MICROSECONDS, NANOSECONDS = 6, 9
@@ -76,9 +76,18 @@ def parse_interface(body: bytes, order: str) -> tuple[Interface, int]:
     return Interface(link_type, resolution, offset_s), snap_length
 
 
+def is_own(head: bytes) -> bool:
+    """Whether a capture's first 64 bytes are as this module writes them."""
+    snap_length, section = struct.pack("<I", SNAP_LENGTH), section_block()
+    if head.startswith(section):
+        interface = head[len(section) :]
+        return not interface or interface[12:16] == snap_length
+    return head[:20] in (pcap_header(Interface(0, clock))[:20] for clock in PCAP_MAGICS)
+
+
 def pcap_header(interface: Interface) -> bytes:
     magic = PCAP_MAGICS[interface.resolution]
-    return struct.pack("<IHHiIII", magic, 2, 4, 0, 0, MAX_PACKET_BYTES, interface.link_type)
+    return struct.pack("<IHHiIII", magic, 2, 4, 0, 0, SNAP_LENGTH, interface.link_type)
 
 
 def section_block() -> bytes:
@@ -86,7 +95,7 @@ def section_block() -> bytes:
 
 
 def interface_block(interface: Interface) -> bytes:
-    body = struct.pack("<HHI", interface.link_type, 0, MAX_PACKET_BYTES)
+    body = struct.pack("<HHI", interface.link_type, 0, SNAP_LENGTH)
     body += struct.pack("<HHB3x", _RESOLUTION_OPTION, 1, interface.resolution)
     if interface.offset_s:
         body += struct.pack("<HHq", _OFFSET_OPTION, 8, interface.offset_s)

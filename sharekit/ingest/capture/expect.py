@@ -27,6 +27,7 @@ MALFORMED = 2
     VLAN,
     MPLS,
     PSEUDOWIRE,
+    BARE_ETHERNET,
     PPPOE,
     PPP,
     ARP,
@@ -51,7 +52,12 @@ MALFORMED = 2
     GTP_EXTENSION,
     L2TP,
     TEREDO,
-) = range(3, 42)
+    # No type field names what these four are, so `evidence` decides.
+    AFTER_MPLS,
+    AFTER_GTP,
+    QUOTED_IPV4,
+    QUOTED_IPV6,
+) = range(3, 47)
 
 # The LINKTYPE_ numbers of pcap and pcapng. 12 and 14 are raw IP as older systems wrote it.
 LINK_TYPES = {

@@ -26,6 +26,7 @@ class Role(enum.Enum):
     ID = "id"  # Sixteen bits that match packets to each other.
     MARK = "mark"  # A counter or label that its sender could recognize.
     HOPS = "hops"
+    FILLED = "filled"  # Replaced by ones.
 
 
 class Field(NamedTuple):
@@ -73,11 +74,23 @@ WLAN = _declare("802.11", _WLAN_THREE)
 WLAN_QOS = _declare("802.11", _WLAN_THREE, "qos:16")
 WLAN_BRIDGED = _declare("802.11", _WLAN_THREE, "address4:48:mac")
 WLAN_BRIDGED_QOS = _declare("802.11", _WLAN_THREE, "address4:48:mac qos:16")
+_MESH = "flags:8 ttl:8:hops sequence:32:mark"
+# MESH + n is the mesh control field with n further addresses.
+MESH = _declare("802.11", _MESH)
+_declare("802.11", _MESH, "address4:48:mac")
+_declare("802.11", _MESH, "address5:48:mac address6:48:mac")
 LLC = _declare("LLC", "destination:8 source:8 control:8")
 SNAP = _declare("LLC", "destination:8 source:8 control:8 organization:24 type:16")
 VLAN = _declare("VLAN", "priority:4 id:12:circuit type:16")
 MPLS = _declare("MPLS", "label:20:circuit class:3 bottom:1 ttl:8:hops")
 PSEUDOWIRE = _declare("MPLS", "control:32:opaque")
+# A frame straight after an MPLS label or GTP-U. Wireshark takes it for Ethernet only if both MACs
+# name a vendor and the first starts with 0. No pseudonym does, so both become 00:00:00:ff:ff:ff.
+BARE_ETHERNET = _declare(
+    "Ethernet",
+    "vendor:7:opaque group:1 vendor:16:opaque destination:24:filled",
+    "vendor:24:opaque source:24:filled type:16",
+)
 PPPOE = _declare("PPPoE", "version:8 code:8 session:16:circuit length:16")
 PPP = _declare("PPP", "protocol:16")
 PPP_SHORT = _declare("PPP", "protocol:8")

@@ -14,12 +14,11 @@ RADIOTAP_ALIGNMENTS = np.array([8, 1, 1, 2, 2, 1, 1])
 _RADIOTAP_DATA_PAD = 0x20
 
 _ARPHRD_FRAME_RELAY, _ARPHRD_RADIOTAP, _ARPHRD_NETLINK = 770, 803, 824
-_MOST_TRAILER_BYTES = 64
 
 
 @inlined
-def ethernet(data: Bytes) -> Step:
-    return headers.ETHERNET, 14, expect.by_ethertype_or_length(u16(data, 12)), 0
+def ethernet(data: Bytes, header: int) -> Step:
+    return header, 14, expect.by_ethertype_or_length(u16(data, 12)), 0
 
 
 @inlined
@@ -118,31 +117,19 @@ def llc(data: Bytes, only_snap: bool) -> Step:
         holds_ethertype = u16(data, 3) == 0 and u8(data, 5) in (0, 0xF8)
         following = expect.by_ethertype(u16(data, 6)) if holds_ethertype else expect.UNKNOWN
         return headers.SNAP, 8, following, 0
-    return (
-        (headers.NONE, 0, expect.UNKNOWN, 0) if only_snap else (headers.LLC, 3, expect.UNKNOWN, 0)
-    )
+    if not only_snap:
+        return headers.LLC, 3, expect.UNKNOWN, 0
+    # 802.11s puts a mesh control field first. Its flags count the addresses that it adds.
+    addresses = u8(data, 0)
+    size = 6 + 6 * addresses
+    if addresses <= 2 and u16(data, size) == 0xAAAA and u8(data, size + 2) == 3:
+        return headers.MESH + addresses, size, expect.SNAP, 0
+    return headers.NONE, 0, expect.UNKNOWN, 0
 
 
 @inlined
-def mpls(data: Bytes, room: int) -> Step:
-    if not u8(data, 2) & 1:
-        return headers.MPLS, 4, expect.MPLS, 0
-    # Nothing names what the last label carries. A MAC that starts with 4 or 6 must not pass for
-    # IP, whose first bytes are released, so IP is believed first only if its length fits.
-    version = u8(data, 4) >> 4
-    is_ip = version in (4, 6)
-    length = u16(data, 6) if version == 4 else u16(data, 8) + 40
-    if is_ip and 0 <= room - 4 - length <= _MOST_TRAILER_BYTES and length >= 20:
-        following = expect.IP
-    elif u8(data, 4) == 0 and expect.by_ethertype(u16(data, 20)) != expect.UNKNOWN:
-        following = expect.PSEUDOWIRE
-    elif expect.by_ethertype(u16(data, 16)) != expect.UNKNOWN:
-        following = expect.ETHERNET
-    elif u8(data, 4) == 0x45 or (version == 6 and u8(data, 10) in (6, 17, 58)):
-        following = expect.IP
-    else:
-        following = expect.UNKNOWN
-    return headers.MPLS, 4, following, 0
+def mpls(data: Bytes) -> Step:
+    return headers.MPLS, 4, expect.AFTER_MPLS if u8(data, 2) & 1 else expect.MPLS, 0
 
 
 @inlined

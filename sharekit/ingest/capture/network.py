@@ -89,12 +89,13 @@ def icmp(data: Bytes) -> Step:
     if message == 0 or message == 8 or 13 <= message <= 18:
         return headers.ICMP_ECHO, 8, expect.PAYLOAD, 0
     if message == 5:
-        return headers.ICMP_REDIRECT, 8, expect.IP, 0
+        return headers.ICMP_REDIRECT, 8, expect.QUOTED_IPV4, 0
     if message == 12:
-        return headers.ICMP_POINTER, 8, expect.IP, 0
+        return headers.ICMP_POINTER, 8, expect.QUOTED_IPV4, 0
     if message == 3 and u8(data, 1) == 4:
-        return headers.ICMP_TOO_BIG, 8, expect.IP, 0
-    return headers.ICMP_OTHER, 8, expect.IP if message in (3, 4, 11) else expect.PAYLOAD, 0
+        return headers.ICMP_TOO_BIG, 8, expect.QUOTED_IPV4, 0
+    is_error = message in (3, 4, 11)
+    return headers.ICMP_OTHER, 8, expect.QUOTED_IPV4 if is_error else expect.PAYLOAD, 0
 
 
 @inlined
@@ -103,9 +104,9 @@ def icmpv6(data: Bytes) -> Step:
     if message in (128, 129):
         return headers.ICMPV6_ECHO, 8, expect.PAYLOAD, 0
     if message in (1, 3):
-        return headers.ICMPV6_OTHER, 8, expect.IP, 0
+        return headers.ICMPV6_OTHER, 8, expect.QUOTED_IPV6, 0
     if message in (2, 4):
-        return headers.ICMPV6_NUMBER, 8, expect.IP, 0
+        return headers.ICMPV6_NUMBER, 8, expect.QUOTED_IPV6, 0
     if 130 <= message <= 132:
         return headers.ICMPV6_LISTENER, 24, expect.PAYLOAD, 0
     if message == 134:
@@ -123,7 +124,7 @@ def nd_option(data: Bytes) -> Step:
     if size == 0:
         return headers.NONE, 0, expect.MALFORMED, 0
     if option == 4:  # Redirected Header, which quotes a packet. Options after it are not read.
-        return headers.ND_OTHER, 8, expect.IP, size
+        return headers.ND_OTHER, 8, expect.QUOTED_IPV6, size
     if size == 8 and option in (1, 2):
         return headers.ND_MAC, 8, expect.ND_OPTION, 0
     header = headers.ND_MTU if size == 8 and option == 5 else headers.ND_OTHER

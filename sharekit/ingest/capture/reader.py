@@ -7,7 +7,7 @@ import struct
 import sys
 import zlib
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -36,6 +36,17 @@ _SECTION_ORDERS = {struct.pack(order + "I", envelope.BYTE_ORDER_MAGIC): order fo
 def starts_a_capture(head: bytes) -> bool:
     """Whether a file's first twelve uncompressed bytes are those of pcap or pcapng."""
     return head[:4] in _PCAP_FORMS or (head[:4] == _PCAPNG_MAGIC and head[8:12] in _SECTION_ORDERS)
+
+
+def unpacked_head(path: Path) -> bytes:
+    """A file's first 64 bytes, after gzip if they can be unpacked."""
+    with path.open("rb") as file:
+        head = file.read(64)
+        if head.startswith(GZIP_MAGIC):
+            file.seek(0)
+            with suppress(EOFError, zlib.error, gzip.BadGzipFile):
+                return gzip.GzipFile(fileobj=file).read(64)
+    return head
 
 
 def is_pipe(path: Path) -> bool:
@@ -191,6 +202,9 @@ class Capture:
 
 
 def unreadable(name: object, error: OSError) -> InputError:
+    if isinstance(error, IsADirectoryError):
+        example = Path(str(name)) / "*.pcap"
+        return InputError(f"{name} is a folder; name the captures in it, as in {example}")
     return InputError(f"cannot read {name}: {error.strerror}; check its name and permissions")
 
 

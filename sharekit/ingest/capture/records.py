@@ -15,6 +15,9 @@ from sharekit.ingest.capture.octets import (
 # The limits of libpcap and Wireshark.
 MAX_PACKET_BYTES = 262_144
 MAX_BLOCK_BYTES = 16 * 1024 * 1024
+# What written captures declare. Capturing tools default to rounder numbers, so this also tells an
+# earlier output, which may be replaced, from a capture that may be the only copy.
+SNAP_LENGTH = MAX_PACKET_BYTES - 5
 
 # The columns of a packet. In pcap the time is seconds and a fraction; in pcapng it is the two
 # halves of one count of ticks.

@@ -144,14 +144,14 @@ def geneve(data: Bytes) -> Step:
 @inlined
 def gtp(data: Bytes, expected: int) -> Step:
     if expected == expect.GTP_NEXT:
-        return headers.GTP_NEXT, 1, expect.GTP_EXTENSION if u8(data, 0) else expect.IP, 0
+        return headers.GTP_NEXT, 1, expect.GTP_EXTENSION if u8(data, 0) else expect.AFTER_GTP, 0
     if expected == expect.GTP_EXTENSION:
         if u8(data, 0) == 0:
             return headers.NONE, 0, expect.MALFORMED, 0
         return headers.GTP_EXTENSION, 4 * u8(data, 0) - 1, expect.GTP_NEXT, 0
     flags = u8(data, 0)
-    following = expect.IP if u8(data, 1) == _GTP_USER_DATA else expect.PAYLOAD
-    if flags & 4 and following == expect.IP:
+    following = expect.AFTER_GTP if u8(data, 1) == _GTP_USER_DATA else expect.PAYLOAD
+    if flags & 4 and following == expect.AFTER_GTP:
         return headers.GTP_NUMBERED, 11, expect.GTP_NEXT, 0
     return (headers.GTP_NUMBERED, 12, following, 0) if flags & 7 else (headers.GTP, 8, following, 0)
 
