@@ -2,12 +2,12 @@
 
 import codecs
 import ipaddress
-import re
-import socket
+import itertools
 from collections import Counter
 from collections.abc import Iterator, Mapping
-from typing import BinaryIO, NamedTuple
+from typing import BinaryIO
 
+from sharekit.anonymize import spellings
 from sharekit.anonymize.addresses import (
     IPV4,
     IPV6,
@@ -22,52 +22,23 @@ from sharekit.anonymize.addresses import (
 )
 from sharekit.anonymize.alignment import TsharkTables
 from sharekit.anonymize.migration import Migration, in_pool
+from sharekit.anonymize.spellings import Reading, Window
 
 FLAG = "[unmapped]"
 _MOST_LISTED = 1000
 _MOST_REMEMBERED = 500_000
 _BLOCK_BYTES = 1 << 20
 
-# JSON may escape the slash. A slash before a netmask or another address starts no length.
-_LENGTH = r"(?:\\?/\d{1,3}(?!\.?\d))?"
-_REVERSE_ZONE = ".in-addr.arpa"
-_HEX = "0-9a-fA-F"
-# Each starts with a plain character class, which lets the search skip ahead quickly.
-_PATTERNS = {
-    # One more dotted number is a port, as tcpdump writes it; two or more make an OID.
-    IPV4: re.compile(
-        r"(\d(?<!\d\d)(?<!\d\.\d)\d{0,2}+\.\d{1,3}+\.\d{1,3}+\.\d{1,3}+(?!\d|\.\d+\.\d)"
-        rf"(?:{re.escape(_REVERSE_ZONE)}|{_LENGTH}))",
-        re.ASCII,
-    ),
-    # Pseudonyms start with fd, fe or ff. Global addresses are matched only to be listed.
-    IPV6: re.compile(
-        rf"([fF23](?=...:)(?:(?<=[fF])[d-fD-F]|(?<=[23])(?<![\w:].)[{_HEX}])[{_HEX}]{{2}}"
-        rf":[{_HEX}:]{{1,200}}{_LENGTH})",
-        re.ASCII,
-    ),
-}
-_PORT = re.compile(r":\d{0,5}:?")
-_TOKEN = re.compile(r"([^/\\]+)(?:(\\?/)(\d+))?")
-_TOKEN_CHARACTERS = "0123456789abcdefABCDEF.:/\\" + _REVERSE_ZONE
 _LONGEST_TOKEN = 4096
 # Blocks that hold the same addresses before and after migration.
 _WHOLE_CLASSES = "0.0.0.0/0 224.0.0.0/4 169.254.0.0/16 ff00::/8 ff02::/16 fe80::/10 fe80::/64"
 
 
-class _Reading(NamedTuple):
-    """One way to read the start of a token."""
-
-    address: bytes
-    block_bits: int | None
-    text: str
-    suffix: str  # A block's length as it was written.
-    rest: str
-
-
 def wide_encoding(head: bytes) -> str | None:
-    """UTF-16, as PowerShell writes it, is the one usual encoding that does not extend ASCII."""
-    return {codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}.get(head[:2])
+    """The usual encodings that do not extend ASCII. PowerShell writes UTF-16."""
+    # UTF-32's little-endian mark starts with UTF-16's.
+    names = ("utf-32-le", "utf-32-be", "utf-16-le", "utf-16-be")
+    return next((name for name in names if head.startswith("\ufeff".encode(name))), None)
 
 
 class Restorer:
@@ -93,7 +64,7 @@ class Restorer:
 
     def restore_stream(self, report: BinaryIO) -> Iterator[bytes]:
         """Everything but the addresses, and their padding in tshark's tables, stays as it is."""
-        block = report.read(_BLOCK_BYTES)
+        block = report.read(max(_BLOCK_BYTES, len(codecs.BOM_UTF32)))
         encoding = wide_encoding(block) or "latin-1"
         decoder, held = codecs.getincrementaldecoder(encoding)("surrogatepass"), ""
         tables = TsharkTables()
@@ -105,11 +76,12 @@ class Restorer:
             text = held + decoder.decode(block)
             # Hold back the line, or at least the address, that the next block may complete.
             tail = text[-_LONGEST_TOKEN:]
-            cut = (
-                len(text)
-                - len(tail)
-                + (tail.rfind("\n") + 1 or len(tail.rstrip(_TOKEN_CHARACTERS)))
+            whole = (
+                tail.rfind("\n") + 1
+                or len(tail.rstrip(spellings.TOKEN_CHARACTERS + " "))  # A netmask may follow.
+                or (tail.rfind(" ") + 1 if len(tail) == _LONGEST_TOKEN else 0)
             )
+            cut = len(text) - len(tail) + whole
             yield restore(text[:cut])
             held, block = text[cut:], report.read(_BLOCK_BYTES)
         yield restore(held) + decoder.getstate()[0]
@@ -117,11 +89,23 @@ class Restorer:
     def restore_text(self, text: str) -> str:
         if len(self._replacements) > _MOST_REMEMBERED:
             self._replacements, self._outcomes = {}, {}
+        parts = spellings.REVERSE_NAME.split(text) if ".arpa" in text.lower() else [text]
         # IPv6 comes last, because a restored IPv6 address may end in a true IPv4 address.
-        return self._restore_family(self._restore_family(text, IPV4), IPV6)
+        parts[::2] = [self._restore_family(self._restore_family(p, IPV4), IPV6) for p in parts[::2]]
+        parts[1::2] = map(self._restore_reverse_name, parts[1::2])
+        return "".join(parts)
+
+    def _restore_reverse_name(self, name: str) -> str:
+        if name not in self._replacements:
+            reading = spellings.read_reverse_name(name)
+            self._settle(
+                {name: [reading] if reading else []}, len(reading.address) if reading else IPV4
+            )
+        self.counts[self._outcomes.get(name, "restored")] += 1
+        return self._replacements[name]
 
     def _restore_family(self, text: str, width: int) -> str:
-        parts = _PATTERNS[width].split(text)
+        parts = spellings.TOKENS[width].split(text)
         tokens = parts[1::2]
         replacements = [*map(self._replacements.get, tokens)]
         if None in replacements:
@@ -136,7 +120,41 @@ class Restorer:
         return "".join(parts)
 
     def _learn(self, tokens: list[str], width: int) -> None:
-        readings = {token: [*_readings(token, width)] for token in tokens}
+        runs = {t: spellings.windows(t) for t in tokens if width == IPV4 and spellings.is_run(t)}
+        self._settle({t: [*spellings.readings(t, width)] for t in tokens if t not in runs}, width)
+        if runs:
+            self._learn_runs(runs)
+
+    def _learn_runs(self, runs: Mapping[str, tuple[list[Window], Window | None]]) -> None:
+        """In a run of dotted numbers, the addresses are the windows that the trace holds."""
+        addresses = [*{window.address for every, _ in runs.values() for window in every}]
+        rows = from_bytes(b"".join(addresses), IPV4)
+        in_trace = self._migrations[IPV4].restore(rows)[1] & (classify(rows) != Class.FIXED)
+        held, chosen = set(itertools.compress(addresses, in_trace)), {}
+        for token, (every, usual) in runs.items():
+            found = sorted(window for window in every if window.address in held)
+            if usual and all(w.stop <= usual.start for w in found):
+                found.append(usual)
+            chosen[token] = found
+        pieces = {token[w.start : w.stop] for token, found in chosen.items() for w in found}
+        self._learn(sorted(piece for piece in pieces if piece not in self._replacements), IPV4)
+        for token, found in chosen.items():
+            if any(first.stop > second.start for first, second in itertools.pairwise(found)):
+                self._replacements[token], self._outcomes[token] = token + FLAG, "unmapped"
+                self._list("unmapped", token)
+                continue
+            parts: list[str] = []
+            done = 0
+            for start, stop, _ in found:
+                parts += token[done:start], self._replacements[token[start:stop]]
+                done = stop
+                if outcome := self._outcomes.get(token[start:stop]):
+                    self._outcomes[token] = outcome
+            self._replacements[token] = "".join(parts) + token[done:]
+            if not found:
+                self._outcomes[token] = "no address"
+
+    def _settle(self, readings: Mapping[str, list[Reading]], width: int) -> None:
         every = [reading for options in readings.values() for reading in options]
         restored = dict(zip(every, _restore_each(every, self._migrations[width]), strict=True))
         for token, options in readings.items():
@@ -145,7 +163,7 @@ class Restorer:
             else:
                 self._replacements[token], self._outcomes[token] = self._leave(token, options)
 
-    def _leave(self, token: str, readings: list[_Reading]) -> tuple[str, str]:
+    def _leave(self, token: str, readings: list[Reading]) -> tuple[str, str]:
         """The replacement and outcome of a token that cannot be restored."""
         plausible = bool(readings) and _could_be_pseudonym(readings[0].address)
         if not readings or (readings[0].rest and not plausible):
@@ -165,33 +183,7 @@ class Restorer:
             self.listed[outcome][text] = None
 
 
-def _readings(token: str, width: int) -> Iterator[_Reading]:
-    """The longest comes first. tshark joins a port to an IPv6 address with just a colon."""
-    text, slash, digits = _TOKEN.findall(token)[0]
-    suffix = slash + digits
-    # A number too large for a length is a port or a path.
-    bits = int(digits) if digits and int(digits) < 8 * width else None
-    if width == IPV4:
-        octets = [int(octet) for octet in text.removesuffix(_REVERSE_ZONE).split(".")]
-        if max(octets) < 256:
-            address = bytes(octets[:: -1 if text.endswith(_REVERSE_ZONE) else 1])
-            yield _Reading(address, bits, text, suffix, "")
-        return
-    groups = text.split(":")
-    for count in range(min(len(groups), 9), 2, -1):
-        start = ":".join(groups[:count])
-        try:
-            address = socket.inet_pton(socket.AF_INET6, start)
-        except OSError:
-            continue
-        if start == text:
-            yield _Reading(address, bits, text, suffix, "")
-        # The start of an unknown group can spell a well-known one, so only a port may follow that.
-        elif address[0] != 0xFF or _PORT.fullmatch(text, len(start)):
-            yield _Reading(address, None, start, "", token[len(start) :])
-
-
-def _restore_each(readings: list[_Reading], migration: Migration) -> Iterator[str]:
+def _restore_each(readings: list[Reading], migration: Migration) -> Iterator[str]:
     """Each reading with its true address, or nothing if it has none."""
     width = migration.hosts.shape[1]
     shown = from_bytes(b"".join(reading.address for reading in readings), width)
@@ -214,11 +206,11 @@ def _could_be_pseudonym(address: bytes) -> bool:
     return bool(in_pool(row)[0] or classify(row)[0] != Class.ORDINARY)
 
 
-def _spell(address: Addresses, reading: _Reading) -> str:
+def _spell(address: Addresses, reading: Reading) -> str:
     if address.tobytes() == reading.address:
         return reading.text + reading.suffix
-    if reading.text.endswith(_REVERSE_ZONE):
-        return to_text(address[::-1]) + _REVERSE_ZONE
+    if reading.text.lower().endswith(".arpa"):
+        return spellings.respell_reverse_name(reading.text, address.tobytes())
     return to_text(address) + reading.suffix
 
 

@@ -1,5 +1,6 @@
 """Restoring addresses in text."""
 
+import dataclasses
 import io
 import ipaddress
 from random import Random
@@ -21,7 +22,10 @@ BLOCKS = {"a24": ("a", 24), "b26": ("b", 26), "a32": ("a", 32), "x64": ("x", 64)
 def with_blocks(names):
     networks = {n: ipaddress.ip_network((names[h], bits), False) for n, (h, bits) in BLOCKS.items()}
     backwards = ipaddress.ip_address(names["a"]).reverse_pointer
-    return names | networks | {"a0": networks["a24"][0], "backwards": backwards}
+    nibbles = ipaddress.ip_address(names["x"]).reverse_pointer
+    reverse = {"backwards": backwards, "upper": backwards.upper(), "nibbles": nibbles}
+    zones = {"zone": backwards.partition(".")[2], "zone6": nibbles[32:]}
+    return names | networks | reverse | zones | {"a0": networks["a24"][0]}
 
 
 def build():
@@ -51,6 +55,11 @@ def restored(content):
         "{a24} {b26} {a32} {x64} {x80} {a}/24 {x}/64 {a}/443 http://{a}/index.html",
         "{a24}:17 {b26}. {x64}:3",
         '"{a0}\\/24" {backwards}',
+        "{a0}/255.255.255.0 {a0}/0.0.0.255 {a0} netmask 255.255.255.0 {a0}%2F24 eth0.{a24}",
+        "{a}/255.255.255.0 {a}/255.255.255.255 {a} 255.255.255.255 {a}/0.0.0.0",
+        "{a}.80.{b}.443 {a}.{b} {a}.40000.{b}.50000 1700000000.5.{a} eth0.{a} 1.3.6.1.2.{a}.7",
+        r"\x09{a} \u0020{a} %20{a} \011{a} \x2c{a} 50%{a} \\{a}\c$ %20{x} \x09{backwards}",
+        "{upper} {nibbles}. {zone} {zone6} PTR?{nibbles} _dns-sd._udp.{backwards}",
         "0.0.0.0 127.0.0.1 224.0.0.251:5353 ff02::fb:5353 ff02::1:2 :: ::1 255.255.255.255",
         "0.0.0.0/0 224.0.0.0/4 224.0.0.0/24 127.0.0.0/8 fe80::/64 ff00::/8 239.255.255.0/24",
         "12:34:56 fe:ff:ff:00:00:01 Conn::LOG 1.3.6.1.4.1.9 4.0.17 999.1.1.1 feed:me 2024:01:02",
@@ -78,6 +87,11 @@ def test_what_cannot_be_mapped_back_is_flagged():
         [
             *wide,
             absent,
+            f"{SHOWN['a0']}/255.255.0.0",
+            f"{SHOWN['a0']}/255.255.255.5",
+            absent.reverse_pointer,
+            SHOWN["zone"].partition(".")[2],
+            SHOWN["zone6"][8:],
             "8.8.8.8",
             "8.8.8.0/24",
             "fd00::1",
@@ -91,17 +105,25 @@ def test_what_cannot_be_mapped_back_is_flagged():
         assert [*restorer.listed["unmapped"]] == [text]
 
 
+def test_run_with_two_readings_is_flagged():
+    second = from_text([SHOWN["a"].partition(".")[2] + ".7"], 4)
+    both = {"loose_originals": second, "loose_pseudonyms": second}
+    migration = dataclasses.replace(MIGRATIONS[4], **both)
+    run = f"{SHOWN['a']}.7"
+    assert reports.Restorer(MIGRATIONS | {4: migration}).restore_text(run) == run + "[unmapped]"
+
+
 def test_addresses_that_no_view_could_hold_are_listed_and_left():
     restorer, text = reports.Restorer(MIGRATIONS), "10.0.0.0/8 255.255.255.0 2001:db8::1"
     assert restorer.restore_text(text) == text
     assert [*restorer.listed["foreign"]] == text.split()
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "cp1252", "utf-16"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "cp1252", "utf-16", "utf-32"])
 @pytest.mark.parametrize("block_bytes", [3, 50, 1 << 20])
 def test_encodings_and_block_ends_change_nothing(monkeypatch, encoding, block_bytes):
     monkeypatch.setattr(reports, "_BLOCK_BYTES", block_bytes)
-    template = "café {a},{x64}\r\n{backwards}\r{local} " * 3
+    template = "café {a},{x64}\r\n{backwards}\r{local} {a0} 255.255.255.0 {nibbles} " * 3
     assert restored(template.format(**SHOWN).encode(encoding)) == template.format(**REAL).encode(
         encoding
     )
