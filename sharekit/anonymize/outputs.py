@@ -1,4 +1,4 @@
-"""Where releases, keys and secrets go. Nothing here replaces a key or a secret."""
+"""Where releases, keys and secrets go. Nothing here replaces a key, a secret or a raw capture."""
 
 import gzip
 import hashlib
@@ -8,13 +8,14 @@ import secrets
 import shutil
 import sys
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
-from sharekit.anonymize import documents, keys
-from sharekit.errors import OutputError
+from sharekit.anonymize import documents, exchange, keys
+from sharekit.errors import InputError, OutputError, UsageError
 from sharekit.files import atomic_write, check_outputs
+from sharekit.ingest.capture import envelope, reader
 
 STANDARD_OUTPUT = Path("-")
 Write = Callable[[bytes | memoryview], object]
@@ -39,7 +40,10 @@ def is_vacant(path: Path) -> bool:
         return not any(path.iterdir()) if path.is_dir() else not os.path.lexists(path)
 
 
-def check_releases(outputs: Iterable[Path], *, inputs: Iterable[Path]) -> None:
+def check_releases(
+    outputs: Iterable[Path], *, inputs: Iterable[Path], force: bool, text: bool = False
+) -> None:
+    """Unless forced, only a capture replaces a capture, and only one that sharekit wrote."""
     # Looked up, not compared in pairs: a day of rotated captures is thousands of files.
     sources = {_identity(path): [path] for path in inputs}
     taken = set()
@@ -57,6 +61,40 @@ def check_releases(outputs: Iterable[Path], *, inputs: Iterable[Path]) -> None:
             head = file.read(keys.MAX_KEY_FILE_BYTES)
         if keys.parse_key(head) or documents.declares(head, "secret"):
             raise OutputError(f"{path} holds a key or a secret; choose another name for the output")
+        with _writing(path):
+            head = reader.unpacked_head(path)
+        if not force and reader.starts_a_capture(head) and (text or not envelope.is_own(head)):
+            what = "and the output is text" if text else "that sharekit did not write"
+            raise OutputError(
+                f"{path} is a capture {what}; choose another -o, or add --force to replace it"
+            )
+
+
+def check_outside_bundles(path: Path) -> None:
+    """For what only the owner may see. A bundle goes to the analyst with all that is in it."""
+    if path == STANDARD_OUTPUT:
+        return
+    for folder in (Path(os.path.realpath(path.parent)) / path.name).parents:
+        with (
+            suppress(InputError),
+            documents.open_plain_file(folder / exchange.MANIFEST, "") as file,
+        ):
+            if documents.declares(file.read(keys.MAX_KEY_FILE_BYTES), "manifest"):
+                raise OutputError(
+                    f"{path} is for the owner only, but would be inside the bundle {folder}, "
+                    "which goes to the analyst; choose a place outside it"
+                )
+
+
+def check_folder(folder: Path) -> None:
+    """Refuse, before any work is done, a folder that cannot be made."""
+    if folder == STANDARD_OUTPUT:
+        raise UsageError("a folder of files cannot go to standard output; give -o a folder's name")
+    if not is_folder(folder.parent):
+        raise OutputError(
+            f"cannot write {folder}: there is no folder {folder.parent}; "
+            "make it, or choose another -o"
+        )
 
 
 def _identity(path: Path) -> object:
@@ -68,6 +106,9 @@ def _identity(path: Path) -> object:
 
 
 def check_new(path: Path, what: str) -> None:
+    if path == STANDARD_OUTPUT:
+        raise UsageError(f"a {what} is never written to standard output; give a file's name")
+    check_outside_bundles(path)
     if os.path.lexists(path):
         raise OutputError(
             f"{path} already exists, and no {what} is written over anything; choose another name"

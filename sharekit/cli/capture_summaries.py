@@ -36,7 +36,11 @@ def of_anonymize(result: AnonymizeResult) -> str:
         lines += _treatment(summary, result.keep_payload)
         lines += _ambiguities(file.ambiguities)
     if result.reverse:
-        return "\n".join([*lines, "This holds true addresses, and is for the data's owner only."])
+        caveat = (
+            "This is for the data's owner only. Its addresses are the true ones if the release was "
+            "made with this key;\na wrong key cannot be detected, and gives wrong addresses."
+        )
+        return "\n".join([*lines, caveat])
     lines.append(_item("In the clear", f"{_clear(result.strict)}; VLAN and tunnel ids"))
     if result.strict:
         lines.append(_shift(result.time_shift_us))
@@ -125,6 +129,12 @@ def of_reveal(result: RevealResult) -> str:
         f"{_place(result.output)}. It is for the data's owner only.",
         _item("Restored", f"{result.restored:,} addresses and blocks"),
     ]
+    if not result.restored:
+        warning = (
+            "no address was restored. If the report holds any, they are still pseudonyms, in a "
+            "form that is not recognized; ask the analyst for dotted addresses in plain text."
+        )
+        lines.append(_item("WARNING", warning))
     if result.unmapped:
         treatment = "left as they are" if result.is_capture else "marked [unmapped]"
         why = "not in the trace, or blocks wider than a group"
@@ -179,15 +189,19 @@ def _ambiguities(ambiguities: Sequence[Ambiguity]) -> Iterator[str]:
 
 
 def _clear(strict: bool) -> str:
-    common = "lengths, flags and windows"
+    common = "lengths, flags, windows, TOS, MSS, window scale and urgent pointers in use"
     if strict:
-        return f"gaps between packets, service ports, {common}"
+        return (
+            "gaps between packets, times before 1980, differences between sequence numbers, ports "
+            f"below 1024, and ports below 32768 unless the peer's is below 1024; {common}"
+        )
     return f"times, ports, TTLs, IP ids and sequence numbers (see --strict); {common}"
 
 
 def _shift(shift_us: int) -> str:
     seconds, fraction = divmod(shift_us, 10**6)
-    return _item("Owner only", f"times are {seconds}.{fraction:06} s later than the true ones.")
+    shift = f"times are {seconds}.{fraction:06} s later than the true ones, unless before 1980."
+    return _item("Owner only", shift)
 
 
 def _examples(texts: Sequence[str]) -> str:

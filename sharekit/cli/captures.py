@@ -17,6 +17,10 @@ Strict = Annotated[
         "TTLs, by which someone who sent packets could find them again.",
     ),
 ]
+Force = Annotated[
+    bool,
+    typer.Option("--force", help="Replace a capture or report that is not an earlier output."),
+]
 
 
 def register(app: typer.Typer) -> None:
@@ -65,6 +69,7 @@ def anonymize(
         ),
     ] = False,
     strict: Strict = False,
+    force: Force = False,
 ) -> None:
     """Cut captures to their headers and replace every address.
 
@@ -85,6 +90,7 @@ def anonymize(
             reverse=reverse,
             keep_payload=keep_payload,
             strict=strict,
+            force=force,
             progress=progress,
         )
     say(summaries.of_anonymize(result))
@@ -162,6 +168,7 @@ def views(
             "standard output in place of the view. No shell is involved.",
         ),
     ] = None,
+    force: Force = False,
 ) -> None:
     """Write a bundle's views, or analyse each in turn.
 
@@ -171,7 +178,7 @@ def views(
       sharekit views bundle -o reports --run 'tshark -nr {} -qz conv,ip'
     """
     with progress_bars() as progress:
-        result = sharekit.views(bundle, output, view=view, run=run, progress=progress)
+        result = sharekit.views(bundle, output, view=view, run=run, force=force, progress=progress)
     say(summaries.of_views(result))
 
 
@@ -184,6 +191,7 @@ def reveal(
             "--output", "-o", metavar="OUT", help="A file, or -.  [default: NAME.revealed.txt]"
         ),
     ] = None,
+    force: Force = False,
 ) -> None:
     """Read the real view's report with the true addresses.
 
@@ -192,5 +200,5 @@ def reveal(
       sharekit reveal trace.secret.json reports -o result.txt
     """
     with progress_bars() as progress:
-        result = sharekit.reveal(secret, results, output, progress=progress)
+        result = sharekit.reveal(secret, results, output, force=force, progress=progress)
     say(summaries.of_reveal(result))

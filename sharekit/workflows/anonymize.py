@@ -3,8 +3,8 @@
 import itertools
 import os
 import sys
-from collections.abc import Sequence
-from contextlib import nullcontext
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,7 +14,7 @@ from sharekit.anonymize.pseudonyms import Ambiguity, KeyedMap, ReverseMap
 from sharekit.anonymize.rewrite.policy import Policy
 from sharekit.anonymize.rewrite.rewriter import CaptureSummary, Release, Rewriter
 from sharekit.anonymize.rewrite.strict import Disguise
-from sharekit.errors import UsageError
+from sharekit.errors import SharekitError, UsageError
 from sharekit.ingest.capture.reader import STANDARD_STREAM, is_pipe, open_capture
 from sharekit.progress import Progress, silent
 
@@ -46,6 +46,7 @@ def anonymize(
     reverse: bool = False,
     keep_payload: bool = False,
     strict: bool = False,
+    force: bool = False,
     progress: Progress = silent,
 ) -> AnonymizeResult:
     """Rewrite captures under the key in the file `key`. The result is pseudonymized, no more.
@@ -53,7 +54,8 @@ def anonymize(
     `output` is a file for one input and a folder for several; `-` is standard input or output.
     `reverse` restores the addresses of a release. `keep_payload` releases IP payloads as they
     are, with any names, addresses and credentials in them. `strict` also disguises times, ids,
-    sequence numbers, ephemeral ports and TTLs.
+    sequence numbers, ephemeral ports and TTLs. `force` lets an output replace a capture that
+    sharekit did not write.
     """
     sources = [*map(Path, [inputs] if isinstance(inputs, str | os.PathLike) else inputs)]
     if reverse and strict:
@@ -64,16 +66,19 @@ def anonymize(
     folder, targets = _plan(sources, output, "restored" if reverse else "anon")
     rules = Policy(keep_payload=keep_payload, strict=strict)
     disguise = Disguise(key_bytes) if strict else None
-    keyed_map, files = KeyedMap(key_bytes), []
+    keyed_map = KeyedMap(key_bytes)
+    files: list[AnonymizedFile] = []
 
     if len(sources) > 1:  # Find a stray file now, not after hours of work on the others.
         for source in itertools.filterfalse(is_pipe, sources):
             with open_capture(source):
                 pass
-    with outputs.output_folder(folder) if folder else nullcontext():
+    with outputs.output_folder(folder) if folder else nullcontext(), _naming_finished(files):
         # A shell may have connected standard input to the very file named as the output.
         read = [Path("/dev/stdin") if path == STANDARD_STREAM else path for path in sources]
-        outputs.check_releases(targets, inputs=[*read, Path(key)])
+        outputs.check_releases(targets, inputs=[*read, Path(key)], force=force)
+        if reverse:
+            outputs.check_outside_bundles(targets[0])  # The others are beside it.
         for source, target in zip(sources, targets, strict=True):
             way_back = _reverse_map(source, key_bytes, progress) if reverse else None
             with (
@@ -87,6 +92,20 @@ def anonymize(
             files.append(AnonymizedFile(source, target, summary, ambiguities))
     shift_us = disguise.shift_us if disguise else 0
     return AnonymizeResult(tuple(files), reverse, keep_payload, strict, shift_us)
+
+
+@contextmanager
+def _naming_finished(files: list[AnonymizedFile]) -> Iterator[None]:
+    """Finished outputs are whole and stay, so an error on a later input has to mention them."""
+    try:
+        yield
+    except SharekitError as error:
+        if not files:
+            raise
+        earlier = f" and the {len(files) - 1:,} before it" if len(files) > 1 else ""
+        raise type(error)(
+            f"{error}. Finished and kept: {files[-1].output}{earlier}. No later input was written"
+        ) from error
 
 
 def _plan(

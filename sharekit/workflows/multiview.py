@@ -121,6 +121,7 @@ def _check_settings(settings: Settings) -> None:
 
 def _secret_path(bundle: Path, given: str | os.PathLike[str] | None) -> Path:
     """Check that the bundle will hold nothing else, and that the secret has a place outside it."""
+    outputs.check_folder(bundle)
     if not outputs.is_vacant(bundle):
         raise OutputError(f"{bundle} already exists and is not an empty folder; choose another -o")
     named = bundle if bundle.name not in ("", "..") else bundle.resolve()

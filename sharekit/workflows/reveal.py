@@ -11,7 +11,7 @@ from sharekit.anonymize.reports import Restorer, wide_encoding
 from sharekit.anonymize.rewrite.policy import Policy
 from sharekit.anonymize.rewrite.rewriter import Release, Rewriter
 from sharekit.errors import InputError
-from sharekit.ingest.capture.reader import GZIP_MAGIC, open_capture, starts_a_capture
+from sharekit.ingest.capture.reader import GZIP_MAGIC, open_capture, starts_a_capture, unpacked_head
 from sharekit.progress import Progress, silent
 
 MAX_REPORT_BYTES = 1 << 40
@@ -39,12 +39,14 @@ def reveal(
     results: str | os.PathLike[str],
     output: str | os.PathLike[str] | None = None,
     *,
+    force: bool = False,
     progress: Progress = silent,
 ) -> RevealResult:
     """Check the folder of `results`, and write the real view's report with mode 0600.
 
     Every report is checked in the same way before the real one is chosen, so an error can be
-    passed on to the analyst without telling which view is real.
+    passed on to the analyst without telling which view is real. `force` lets the output replace
+    any capture.
     """
     secret, folder = Path(secret), Path(results)
     owners, receipt = Secret.read(secret), Receipt.read(folder)
@@ -58,10 +60,17 @@ def reveal(
     for done, (path, sha256) in enumerate(reports.items()):
         progress("Checking reports", done, len(reports))
         are_captures.append(_check_report(path, sha256))
+    if not any(path.stat().st_size for path in reports):
+        raise InputError(
+            f"every report in {folder} is empty; ask the analyst for the results themselves "
+            "(`views --run` keeps only what its command prints)"
+        )
     ending = ".pcap" if all(are_captures) else next(iter(reports)).suffix
     stem = folder.resolve().name.removesuffix(".reports").removesuffix(".views")
     target = Path(output) if output is not None else Path(f"{stem}.revealed{ending}")
-    outputs.check_releases([target], inputs=[secret, folder / exchange.RECEIPT, *reports])
+    inputs = [secret, folder / exchange.RECEIPT, *reports]
+    outputs.check_outside_bundles(target)
+    outputs.check_releases([target], inputs=inputs, force=force, text=not all(are_captures))
 
     real, is_capture = [*reports][owners.real_view - 1], are_captures[owners.real_view - 1]
     restorer = Restorer(owners.migrations)
@@ -124,6 +133,11 @@ def _check_report(path: Path, sha256: str | None) -> bool:
         raise InputError(
             f"{path} does not match the receipt, so it is damaged or has been changed; "
             "ask the analyst for a fresh copy of the whole folder"
+        )
+    if head.startswith(GZIP_MAGIC) and not starts_a_capture(unpacked_head(path)):
+        raise InputError(
+            f"{path} is gzipped and holds no readable capture; text reports must be uncompressed, "
+            "so ask the analyst to make them again without gzip"
         )
     if starts_a_capture(head) or head.startswith(GZIP_MAGIC):
         with open_capture(path) as capture:

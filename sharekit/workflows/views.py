@@ -6,9 +6,10 @@ import shlex
 import subprocess
 import tempfile
 from collections.abc import Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import BinaryIO
 
 from sharekit.anonymize import documents, exchange, outputs
 from sharekit.anonymize.addresses import Index
@@ -23,6 +24,9 @@ from sharekit.progress import Progress, silent
 PLACEHOLDER = "{}"
 # Views written in one pass share its dissection, but each needs an open file and an address table.
 _MOST_VIEWS_AT_ONCE, _MOST_TABLE_BYTES = 32, 32 << 20
+# Marks a receipt's entry for an earlier command's report, which may be replaced but not revealed.
+_SUPERSEDED = "superseded "
+_GRACE_S = 3
 
 
 @dataclass(frozen=True)
@@ -40,13 +44,15 @@ def views(
     *,
     view: int | None = None,
     run: str | Sequence[str] | None = None,
+    force: bool = False,
     progress: Progress = silent,
 ) -> ViewsResult:
     """Write a bundle's views, or only number `view`, with a receipt that ties them to the bundle.
 
     With `run`, each view exists only while that command analyses it, and the command's standard
     output is kept as the view's report. `{}` in the command stands for the view's file. No shell
-    is involved: a string is only split into words as a shell would split it.
+    is involved: a string is only split into words as a shell would split it. `force` replaces
+    files in `output` that an earlier run did not write.
     """
     bundle, command = Path(bundle), _parse_command(run) if run is not None else []
     manifest = Manifest.read(bundle)
@@ -58,11 +64,16 @@ def views(
     default = f"{stem}.reports" if command else f"{stem}.views"
     folder = Path(output) if output is not None else Path(default)
     names = [(exchange.report_name if command else exchange.view_name)(n, total) for n in numbers]
-    _continued_receipt(folder, manifest, command)  # Refuses another bundle's folder.
+    outputs.check_folder(folder)
+    earlier = _continued_receipt(folder, manifest, command)  # Refuses another bundle's folder.
     seed = _SeedTrace(bundle, manifest)
 
     with outputs.staged_files(folder, last=exchange.RECEIPT) as stage:
-        outputs.check_releases([folder / name for name in names], inputs=[seed.path])
+        targets = [folder / name for name in names]
+        # A report may be a capture too, and the receipt is what tells whose it is.
+        outputs.check_releases(targets, inputs=[seed.path], force=force or bool(command))
+        if command and not force:
+            _check_reports_are_ours(targets, earlier)
         hashes: list[str] = []
         step = 1 if command else seed.views_at_once
         for first in range(0, len(numbers), step):
@@ -74,12 +85,19 @@ def views(
             with tempfile.TemporaryDirectory(dir=stage) as scratch:
                 (path,) = seed.write_views(numbers[first : first + 1], Path(scratch))
                 hashes.append(_analyse(command, path, stage / names[first]))
+        if command and not any((stage / name).stat().st_size for name in names):
+            raise UsageError(
+                f"{command[0]} printed nothing on any view, and only standard output is kept; if "
+                "it writes files, run it from a script that then prints them (docs/multiview.md "
+                "has one for Zeek), and if no output is a real result, print a heading too"
+            )
         receipt = _continued_receipt(folder, manifest, command)
-        files = {**receipt.files, **dict(zip(names, hashes, strict=True))}
+        replaced = {_SUPERSEDED + name for name in names}
+        files = {name: value for name, value in receipt.files.items() if name not in replaced}
+        files |= zip(names, hashes, strict=True)
         receipt = Receipt(receipt.bundle, receipt.command_sha256, files)
         (stage / exchange.RECEIPT).write_bytes(receipt.encode())
-    written = tuple(folder / name for name in names)
-    return ViewsResult(folder, written, folder / exchange.RECEIPT, total, bool(command))
+    return ViewsResult(folder, tuple(targets), folder / exchange.RECEIPT, total, bool(command))
 
 
 class _SeedTrace:
@@ -140,8 +158,37 @@ def _continued_receipt(folder: Path, manifest: Manifest, command: list[str]) -> 
     if not command or earlier.command_sha256 == command_sha256:
         return earlier
     # Reports from two different commands must not pass for one set.
-    kept = {name: value for name, value in earlier.files.items() if name.startswith("view")}
+    kept = {
+        _SUPERSEDED + name if name.startswith("report") else name: value
+        for name, value in earlier.files.items()
+    }
     return Receipt(manifest.digest, command_sha256, kept)
+
+
+def _check_reports_are_ours(reports: list[Path], receipt: Receipt) -> None:
+    for path in filter(os.path.lexists, reports):
+        with documents.open_plain_file(path, "choose another -o") as file:
+            sha256 = hashlib.file_digest(file, "sha256").hexdigest()
+        if sha256 not in map(receipt.files.get, (path.name, _SUPERSEDED + path.name)):
+            raise OutputError(
+                f"{path} was not written by `views --run`, or has been edited since; "
+                "choose another -o, or add --force to replace it"
+            )
+
+
+def _call(words: list[str], output: BinaryIO) -> int:
+    """If we are interrupted, the command gets a moment to clean up before it is killed."""
+    with subprocess.Popen(words, stdin=subprocess.DEVNULL, stdout=output) as process:
+        try:
+            return process.wait()
+        except BaseException:
+            process.terminate()
+            try:
+                with suppress(subprocess.TimeoutExpired):
+                    process.wait(_GRACE_S)
+            finally:
+                process.kill()
+            raise
 
 
 def _analyse(command: list[str], view: Path, report: Path) -> str:
@@ -149,7 +196,7 @@ def _analyse(command: list[str], view: Path, report: Path) -> str:
     words = [word.replace(PLACEHOLDER, str(view.absolute())) for word in command]
     with report.open("w+b") as file:
         try:
-            status = subprocess.call(words, stdin=subprocess.DEVNULL, stdout=file)
+            status = _call(words, file)
         except OSError as error:
             raise UsageError(
                 f"cannot run {words[0]}: {error.strerror}; give --run a program that is installed"

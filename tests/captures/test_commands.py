@@ -56,6 +56,9 @@ def test_summaries_say_what_is_exposed(tmp_path, cli, key, office):
     assert "passwords" in said
     assert "mid-packet" in said
     assert b"Host: " in (tmp_path / "killed.anon.pcap").read_bytes()
+    assert "wrong key cannot be" in cli("anonymize", office, "--key", key, "--reverse").stderr
+    said = " ".join(cli("anonymize", office, "--key", key, "--strict").stderr.split())
+    assert all(word in said for word in ("TOS", "MSS", "scale", "urgent", "differences", "32768"))
     for scheme in (1, 2):
         said = " ".join(cli("multiview", office, "-o", scheme, "--scheme", scheme).stderr.split())
         assert "view indistinguishability" in said
@@ -68,7 +71,7 @@ def test_summaries_say_what_is_exposed(tmp_path, cli, key, office):
     [
         ("anonymize notes.txt --key site.key", "notes.txt is not a pcap"),
         ("anonymize missing.pcap --key site.key", "cannot read missing.pcap"),
-        ("anonymize . --key site.key -o out.pcap", "cannot read ."),
+        ("anonymize . --key site.key -o out.pcap", ". is a folder; name the captures"),
         ("anonymize a.pcap notes.txt --key site.key -o out", "notes.txt is not a pcap"),
         ("anonymize a.pcap --key notes.txt", "notes.txt is not a key"),
         (f"anonymize a.pcap --key {KEY.hex()}", "cannot read the key file given"),
@@ -80,6 +83,10 @@ def test_summaries_say_what_is_exposed(tmp_path, cli, key, office):
         ("anonymize a.pcap a.pcap --key site.key -o one.pcap", "give -o a folder"),
         ("anonymize a.pcap --key site.key --reverse --strict", "cannot undo"),
         ("multiview notes.txt", "notes.txt is not a pcap"),
+        ("multiview a.pcap -o n/e/w", "there is no folder n/e;"),
+        ("multiview a.pcap -o -", "standard output"),
+        ("multiview a.pcap --secret -", "standard output"),
+        ("keygen -", "standard output"),
         ("multiview -", "not from a pipe"),
         ("views a.pcap", "manifest.json"),
         ("reveal site.key .", "not a sharekit secret"),
