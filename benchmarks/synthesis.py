@@ -55,7 +55,7 @@ def unseen_pairs(synthetic, folder):
         pd.MultiIndex.from_frame(pd.read_csv(path, header=None, usecols=[1, 2]))
         for path in (synthetic, folder / "train.csv", folder / "holdout.csv")
     )
-    return (~made.isin(real[0].union(real[1]))).mean()
+    return (~made.isin({*real[0], *real[1]})).mean()
 
 
 def main():

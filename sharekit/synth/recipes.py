@@ -18,7 +18,7 @@ class Recipe:
     adversarial_share: float
     loss: Literal["logistic", "wasserstein"] = "logistic"
     auxiliary_weight: float = 0.3
-    steps: int = 300
+    steps: int = 140
     sampling_rate: float = 0.04
     generator_learning_rate: float = 1.5e-3
     class_learning_rate: float = 4e-2
