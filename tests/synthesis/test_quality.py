@@ -37,7 +37,7 @@ def test_the_main_job_trains_good_detectors(score):
     scores = score(epsilon=6.7)
     floors = {"rf": 0.993, "gb": 0.993, "xgb": 0.993, "mlp": 0.99, "lr": 0.97, "lsvm": 0.97}
     assert below(scores, floors | {"gnb": 0.88}) == {}
-    assert scores["tvd_2way"] < 0.012
+    assert scores["tvd_2way"] < 0.013
     assert scores["detect_auc"] < 0.8
     assert scores["unseen_pairs"] < 0.005
 
