@@ -12,17 +12,26 @@ if TYPE_CHECKING:
     from sharekit.workflows.release import Release
     from sharekit.workflows.reveal import reveal
     from sharekit.workflows.sample import sample
+    from sharekit.workflows.study import study
     from sharekit.workflows.synth import synth
     from sharekit.workflows.views import views
 
 # Public name -> its module. Loaded on first use, so that no command pays for another's libraries.
 _EXPORTS: dict[str, str] = {
+    "BackdoorDetector": "sharekit.detect.backdoor",
+    "LogDetector": "sharekit.detect.logs",
+    "OutlierDetector": "sharekit.detect.outliers",
     "Release": "sharekit.workflows.release",
+    "detect": "sharekit.workflows.detect",
+    "flows": "sharekit.workflows.flows",
+    "outsource": "sharekit.workflows.outsource",
+    "schema": "sharekit.workflows.schema",
     "anonymize": "sharekit.workflows.anonymize",
     "keygen": "sharekit.workflows.keygen",
     "multiview": "sharekit.workflows.multiview",
     "reveal": "sharekit.workflows.reveal",
     "sample": "sharekit.workflows.sample",
+    "study": "sharekit.workflows.study",
     "synth": "sharekit.workflows.synth",
     "views": "sharekit.workflows.views",
 }
@@ -38,13 +47,14 @@ __all__ = [
     "multiview",
     "reveal",
     "sample",
+    "study",
     "synth",
     "views",
 ]
 
 # Python binds a subpackage to its parent once, on first import. Doing that now and unbinding it
 # leaves these names to the functions.
-for _name in ("synth", "anonymize"):
+for _name in ("synth", "anonymize", "evaluate", "detect", "outsource"):
     importlib.import_module(f"{__name__}.{_name}")
     del globals()[_name]
 

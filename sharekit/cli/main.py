@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from sharekit.cli import captures, synthesis
+from sharekit.cli import captures, detection, flows, outsourcing, studies, synthesis
 from sharekit.cli.console import say
 from sharekit.errors import SharekitError
 
@@ -21,6 +21,10 @@ app = typer.Typer(
 )
 synthesis.register(app)
 captures.register(app)
+flows.register(app)
+detection.register(app)
+outsourcing.register(app)
+studies.register(app)
 
 
 def _print_version(wanted: bool) -> None:

@@ -34,16 +34,21 @@ def cell_reader(schema: Schema, name: str, *, decimal_comma: bool) -> Callable[[
     return lru_cache(1 << 15)(lambda text: _read_category(text, values, indices))
 
 
-def _read_number(text: str, column: Number, decimal_comma: bool) -> Cell:
-    text = plain = bare(text)
+def read_number(text: str, column: Number, decimal_comma: bool) -> float:
+    """NaN for text that is no number."""
     grouped = _THOUSANDS.fullmatch(text)
     if grouped and not column.decimals and (grouped[1] != "." or grouped[2] or decimal_comma):
-        plain = text.replace(grouped[1], "")
-    plain = _TRUTH_VALUES.get(plain.lower(), plain).replace(",", ".")
+        text = text.replace(grouped[1], "")
+    text = _TRUTH_VALUES.get(text.lower(), text).replace(",", ".")
     try:
-        number = float(plain.removesuffix("%")) / (100 if plain.endswith("%") else 1)
+        return float(text.removesuffix("%")) / (100 if text.endswith("%") else 1)
     except ValueError:
-        return Cell()
+        return math.nan
+
+
+def _read_number(text: str, column: Number, decimal_comma: bool) -> Cell:
+    text = bare(text)
+    number = read_number(text, column, decimal_comma)
     inside = min(max(number, column.low), column.high)
     if math.isnan(number) or (not column.decimals and inside != round(inside)):
         return Cell()

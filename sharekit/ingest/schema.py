@@ -27,6 +27,7 @@ class Document(BaseModel):
 class _Column(Document):
     aliases: tuple[str, ...] = ()
     optional: bool = False
+    reveals_label: bool = False
 
 
 class Number(_Column):

@@ -1,0 +1,7 @@
+"""`sharekit detect`."""
+
+import typer
+
+
+def register(app: typer.Typer) -> None:
+    pass

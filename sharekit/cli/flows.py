@@ -1,0 +1,7 @@
+"""`sharekit flows`."""
+
+import typer
+
+
+def register(app: typer.Typer) -> None:
+    pass

@@ -1,0 +1,7 @@
+"""`sharekit outsource`."""
+
+import typer
+
+
+def register(app: typer.Typer) -> None:
+    pass

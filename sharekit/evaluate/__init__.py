@@ -1,0 +1,1 @@
+"""Is a release useful, and does it leak? Everything here is for the owner's eyes only."""

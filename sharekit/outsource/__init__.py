@@ -1,0 +1,1 @@
+"""Anomaly detection by an analyst who sees only noisy counts."""
