@@ -71,7 +71,7 @@ def read_frame(
         }
     )
     decimal_comma = table.layout.delimiter == ";"
-    values = pd.DataFrame({name: _typed(cells[name], found, name, decimal_comma) for name in cells})
+    values = pd.DataFrame({n: _typed(cells[n], found, n, decimal_comma) for n in found.columns})
     broken = sum(chunk.broken_lines for chunk in chunks)
     notes = [f"{broken:,} line(s) of {table.name} could not be read."] if broken else []
     return Frame(
