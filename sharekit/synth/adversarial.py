@@ -5,6 +5,7 @@ import numpy as np
 from sharekit.privacy.dpsgd import clipped_gradient_sum, noisy_gradients
 from sharekit.privacy.layers import Trace
 from sharekit.privacy.ledger import Ledger
+from sharekit.privacy.optimizer import Adam
 from sharekit.privacy.records import MISSING, Records
 from sharekit.privacy.tensors import compiled, tf
 from sharekit.progress import Progress
@@ -12,7 +13,6 @@ from sharekit.synth.alphabet import Alphabet
 from sharekit.synth.classes import Mixture
 from sharekit.synth.discriminators import Discriminators
 from sharekit.synth.generator import Generator
-from sharekit.synth.optimizer import Adam
 from sharekit.synth.recipes import ADVERSARIAL_STEP, Recipe
 from sharekit.synth.seeds import draw_classes, first_field_weights
 
