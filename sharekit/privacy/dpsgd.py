@@ -1,10 +1,12 @@
 """The one DP-SGD step: Poisson-sample, clip each example's gradient, sum, add noise."""
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 
+from sharekit.privacy.example_gradients import Select
 from sharekit.privacy.layers import Layer, Trace
 from sharekit.privacy.ledger import Ledger
 from sharekit.privacy.records import Codes, Records
@@ -13,9 +15,15 @@ from sharekit.privacy.tensors import compiled, tf
 Losses = Callable[[tf.Tensor, Trace], tf.Tensor]
 """From a batch to one loss per example, each depending on its own example alone."""
 
-# The CPU kernels cache megabytes for every batch size that they meet, so batches are padded to
-# a few sizes with rows of zero weight. They are never cut.
-_BATCH_MULTIPLE = 128
+
+class UnsupportedLayerError(TypeError):
+    """Part of a model has no per-example gradients here, so its clipping would not hold."""
+
+    def __init__(self, name: str) -> None:
+        super().__init__(
+            f"{name} is not one of the layers that DP-SGD clips; "
+            "build the model from sharekit.privacy's Dense, Convolution and LSTM, and list them all"
+        )
 
 
 def clipped_gradient_sum(
@@ -25,21 +33,24 @@ def clipped_gradient_sum(
 
     L2 sensitivity: `clip_norm`. An example whose gradient is not finite adds nothing.
     """
+    variables = _variables_of(layers)
     trace: Trace = {}
     with tf.GradientTape() as tape:
         total = tf.reduce_sum(losses(batch, trace))
+    # A layer from elsewhere, such as batch normalization, might mix the examples.
+    for watched in tape.watched_variables():
+        if not any(watched is variable for variable in variables):
+            raise UnsupportedLayerError(f"the owner of the variable {watched.name}")
     inputs, outputs = zip(*(trace[layer] for layer in layers), strict=True)
-    passes = list(zip(layers, inputs, tape.gradient(total, list(outputs)), strict=True))
-    norms = tf.sqrt(tf.add_n([layer.squared_norms(x, g) for layer, x, g in passes]))
+    passes = zip(layers, inputs, tape.gradient(total, list(outputs)), strict=True)
+    examples = [layer.example_gradients(x, tf.convert_to_tensor(g)) for layer, x, g in passes]
+    norms = tf.sqrt(tf.add_n([gradients.squared_norms() for gradients in examples]))
     finite = tf.math.is_finite(norms)
     factors = clip_norm / tf.maximum(norms, clip_norm)
 
-    def total_of(keep: Callable[[tf.Tensor], tf.Tensor]) -> list[tf.Tensor]:
-        sums = []
-        for layer, x, g in passes:
-            factor = tf.reshape(keep(factors), [-1] + [1] * (g.shape.rank - 1))
-            sums += layer.summed_gradients(keep(x), keep(g) * factor)
-        return sums
+    def total_of(select: Select) -> list[tf.Tensor]:
+        sums = (part for gradients in examples for part in gradients.weighted_sum(factors, select))
+        return [tf.reshape(part, v.shape) for part, v in zip(sums, variables, strict=True)]
 
     # Zero times NaN is NaN, so such examples must be taken out, which is too slow to do always.
     gradients: list[tf.Tensor] = tf.cond(
@@ -65,12 +76,16 @@ def noisy_gradients(
 
     The divisor is the expected batch size by the noisy count, never the batch's own size.
     """
-    shapes = [variable.shape for layer in layers for variable in layer.variables]
+    shapes = [variable.shape for variable in _variables_of(layers)]
     sizes = [shape.num_elements() for shape in shapes]
+    # The CPU kernels cache megabytes for every batch size that they meet, so batches are padded
+    # with rows of zero weight to a few sizes, about one standard deviation apart. None is cut.
+    multiple = 2 ** math.ceil(math.log2(max(sampling_rate * noisy_units, 64)) / 2)
 
     def noisy_mean(batch: Codes, noise: NDArray[np.float64]) -> list[tf.Tensor]:
         rows = tf.shape(batch)[0]
-        padded = tf.pad(batch, [[0, _BATCH_MULTIPLE - rows % _BATCH_MULTIPLE], [0, 0]])
+        padding = [[0, multiple - rows % multiple]] + [[0, 0]] * (len(batch.shape) - 1)
+        padded = tf.pad(batch, padding)
         is_real = tf.sequence_mask(rows, tf.shape(padded)[0], tf.float32)
         sums = clipped_gradient_sum(
             lambda codes, trace: losses(codes, trace) * is_real, layers, padded, clip_norm
@@ -81,12 +96,20 @@ def noisy_gradients(
             for total, part, shape in zip(sums, noises, shapes, strict=True)
         ]
 
-    one_step = compiled(
-        noisy_mean,
-        tf.TensorSpec([None, records.width], tf.int16),
-        tf.TensorSpec([None], tf.float64),
-    )
+    one_step = None
     for batch, noise in ledger.noisy_batches(
         step, records, sampling_rate=sampling_rate, noise_size=sum(sizes)
     ):
+        one_step = one_step or compiled(
+            noisy_mean,
+            tf.TensorSpec([None, *batch.shape[1:]], batch.dtype),
+            tf.TensorSpec([None], tf.float64),
+        )
         yield one_step(batch, noise)
+
+
+def _variables_of(layers: Sequence[Layer]) -> list[tf.Variable]:
+    for layer in layers:
+        if not isinstance(layer, Layer):
+            raise UnsupportedLayerError(type(layer).__name__)
+    return [variable for layer in layers for variable in layer.variables]

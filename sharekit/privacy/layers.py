@@ -1,55 +1,49 @@
-"""Layers whose per-example gradient norms follow from one backward pass."""
+"""Layers whose per-example gradients follow from one backward pass."""
 
+import math
 from collections.abc import Sequence
-from typing import Protocol
 
 import numpy as np
 
+from sharekit.privacy.example_gradients import ExampleGradients, of_linear_map
 from sharekit.privacy.tensors import tf
 
-
-class Layer(Protocol):
-    """A layer that is linear in its variables and never mixes examples."""
-
-    @property
-    def variables(self) -> Sequence[tf.Variable]: ...
-
-    def squared_norms(self, inputs: tf.Tensor, output_gradients: tf.Tensor) -> tf.Tensor:
-        """Each example's squared gradient norm over this layer's variables."""
-
-    def summed_gradients(self, inputs: tf.Tensor, output_gradients: tf.Tensor) -> list[tf.Tensor]:
-        """The batch's gradient for each variable."""
+Trace = dict["Layer", tuple[tf.Tensor, tf.Tensor]]
+"""What each layer's kernel was applied to in one forward pass, and what came of it."""
 
 
-Trace = dict[Layer, tuple[tf.Tensor, tf.Tensor]]
-"""Each layer's inputs and outputs in one forward pass."""
+class Layer:
+    """A kernel and a bias, applied linearly and to each example on its own."""
 
-
-class Dense:
-    def __init__(
-        self, inputs: int, outputs: int, rng: np.random.Generator, *, gain: float = 1.0
-    ) -> None:
-        weights = rng.normal(0, gain / max(inputs, 1) ** 0.5, (inputs, outputs))
-        self.kernel = tf.Variable(weights, dtype=tf.float32)
-        self.bias = tf.Variable(tf.zeros(outputs))
+    def __init__(self, shape: Sequence[int], rng: np.random.Generator, gain: float) -> None:
+        weights = rng.normal(0, gain / max(math.prod(shape[:-1]), 1) ** 0.5, shape)
+        self.kernel = tf.Variable(weights.astype(np.float32))
+        self.bias = tf.Variable(tf.zeros(shape[-1]))
 
     @property
     def variables(self) -> Sequence[tf.Variable]:
         return self.kernel, self.bias
 
-    def __call__(self, inputs: tf.Tensor, trace: Trace | None = None) -> tf.Tensor:
-        outputs = tf.nn.bias_add(tf.matmul(inputs, self.kernel), self.bias)
+    def example_gradients(self, inputs: tf.Tensor, output_gradients: tf.Tensor) -> ExampleGradients:
+        return of_linear_map(inputs, output_gradients)
+
+    def _record(self, trace: Trace | None, inputs: tf.Tensor, outputs: tf.Tensor) -> None:
         if trace is not None:
-            if self in trace or inputs.shape.rank != 2:
-                raise ValueError("per-example norms hold for one use of a layer on a matrix")
+            if self in trace:
+                raise ValueError("per-example norms hold for one use of a layer")
             trace[self] = inputs, outputs
+
+
+class Dense(Layer):
+    def __init__(
+        self, inputs: int, outputs: int, rng: np.random.Generator, *, gain: float = 1.0
+    ) -> None:
+        super().__init__((inputs, outputs), rng, gain)
+
+    def __call__(self, inputs: tf.Tensor, trace: Trace | None = None) -> tf.Tensor:
+        """On batch × width, or at every step of batch × steps × width."""
+        if inputs.shape.rank not in (2, 3):
+            raise ValueError("a dense layer takes rows or sequences of rows")
+        outputs = tf.nn.bias_add(tf.matmul(inputs, self.kernel), self.bias)
+        self._record(trace, inputs, outputs)
         return outputs
-
-    def squared_norms(self, inputs: tf.Tensor, output_gradients: tf.Tensor) -> tf.Tensor:
-        # An example's kernel gradient is an outer product, whose norm is the product of the norms.
-        input_squares = tf.reduce_sum(tf.square(inputs), axis=1) + 1
-        return input_squares * tf.reduce_sum(tf.square(output_gradients), axis=1)
-
-    def summed_gradients(self, inputs: tf.Tensor, output_gradients: tf.Tensor) -> list[tf.Tensor]:
-        kernel = tf.matmul(inputs, output_gradients, transpose_a=True)
-        return [kernel, tf.reduce_sum(output_gradients, axis=0)]
