@@ -13,9 +13,9 @@ from random import Random
 
 import numpy as np
 
-from sharekit.anonymize.addresses import from_bytes, prefix_mask
 from sharekit.anonymize.cryptopan import BlockCipher, PrefixCipher
 from sharekit.anonymize.migration import migrate
+from sharekit.ingest.hosts.addresses import from_bytes, prefix_mask
 
 KEYS = 100
 LONGEST_ORBIT = 8192

@@ -3,7 +3,7 @@
 import numpy as np
 from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
 
-from sharekit.anonymize.addresses import Addresses
+from sharekit.ingest.hosts.addresses import Addresses
 
 BLOCK_BYTES = 16
 _BLOCKS_PER_CALL = 1 << 15  # Keeps the work in the processor's cache.

@@ -7,11 +7,11 @@ from pathlib import Path
 from typing import Any, Self
 
 from sharekit.anonymize import documents
-from sharekit.anonymize.addresses import from_bytes
 from sharekit.anonymize.documents import Document
 from sharekit.anonymize.keys import KEY_BYTES
 from sharekit.anonymize.migration import FAMILY_NAMES, SHORTEST_PREFIX, Migration
 from sharekit.anonymize.shuffles import FAMILIES, MAX_VIEWS, SEED_BYTES, Settings
+from sharekit.ingest.hosts.addresses import from_bytes
 
 SEED_TRACE, MANIFEST, RECEIPT = "seed.pcap", "manifest.json", "receipt.json"
 BUNDLE_FIX = "give the folder that `sharekit multiview` wrote, or ask its owner for a fresh copy"

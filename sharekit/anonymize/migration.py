@@ -10,7 +10,10 @@ from random import Random
 
 import numpy as np
 
-from sharekit.anonymize.addresses import (
+from sharekit.anonymize.cryptopan import PrefixCipher
+from sharekit.anonymize.keys import derive
+from sharekit.errors import UsageError
+from sharekit.ingest.hosts.addresses import (
     IPV4,
     IPV6,
     Addresses,
@@ -25,9 +28,6 @@ from sharekit.anonymize.addresses import (
     prefix_mask,
     sort_keys,
 )
-from sharekit.anonymize.cryptopan import PrefixCipher
-from sharekit.anonymize.keys import derive
-from sharekit.errors import UsageError
 
 FAMILY_NAMES = {IPV4: "IPv4", IPV6: "IPv6"}
 PREFIX_OPTIONS = {IPV4: "--prefix", IPV6: "--prefix6"}

@@ -6,7 +6,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sharekit.anonymize.addresses import (
+from sharekit.anonymize.cryptopan import BLOCK_BYTES, BlockCipher, PrefixCipher
+from sharekit.anonymize.keys import derive
+from sharekit.errors import InputError
+from sharekit.ingest.hosts.addresses import (
     IPV4,
     IPV6,
     MAC,
@@ -18,10 +21,7 @@ from sharekit.anonymize.addresses import (
     classify,
     to_text,
 )
-from sharekit.anonymize.cryptopan import BLOCK_BYTES, BlockCipher, PrefixCipher
-from sharekit.anonymize.keys import derive
-from sharekit.anonymize.rewrite.numbering import AddressTable
-from sharekit.errors import InputError
+from sharekit.ingest.hosts.numbering import AddressTable
 
 # The leading bits that make an address a group: its range and, in IPv6, its flags and scope.
 _GROUP_BITS = {

@@ -8,7 +8,10 @@ from collections.abc import Iterator, Mapping
 from typing import BinaryIO
 
 from sharekit.anonymize import spellings
-from sharekit.anonymize.addresses import (
+from sharekit.anonymize.alignment import TsharkTables
+from sharekit.anonymize.migration import Migration, in_pool
+from sharekit.anonymize.spellings import Reading, Window
+from sharekit.ingest.hosts.addresses import (
     IPV4,
     IPV6,
     MAC,
@@ -20,9 +23,6 @@ from sharekit.anonymize.addresses import (
     prefix_mask,
     to_text,
 )
-from sharekit.anonymize.alignment import TsharkTables
-from sharekit.anonymize.migration import Migration, in_pool
-from sharekit.anonymize.spellings import Reading, Window
 
 FLAG = "[unmapped]"
 _MOST_LISTED = 1000

@@ -7,7 +7,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from sharekit.anonymize.addresses import (
+from sharekit.anonymize.migration import in_pool
+from sharekit.errors import InputError
+from sharekit.ingest.hosts.addresses import (
     IPV4,
     IPV6,
     MAC,
@@ -18,8 +20,6 @@ from sharekit.anonymize.addresses import (
     distinct,
     prefix_mask,
 )
-from sharekit.anonymize.migration import in_pool
-from sharekit.errors import InputError
 
 FAMILIES = (IPV4, IPV6)
 SEED_BYTES = 32

@@ -6,7 +6,7 @@ import string
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from sharekit.anonymize.addresses import IPV4, IPV6
+from sharekit.ingest.hosts.addresses import IPV4, IPV6
 
 _HEX = "0-9a-fA-F"
 _SLASH = r"(?:\\?/|%2[fF])"  # JSON and URLs may escape it.

@@ -6,7 +6,6 @@ from pathlib import Path
 from random import Random, SystemRandom
 
 from sharekit.anonymize import exchange, indistinguishability, outputs
-from sharekit.anonymize.addresses import IPV4, IPV6, Index
 from sharekit.anonymize.keys import KEY_BYTES
 from sharekit.anonymize.migration import PREFIX_OPTIONS, SHORTEST_PREFIX, migrate
 from sharekit.anonymize.rewrite.policy import Policy
@@ -15,6 +14,7 @@ from sharekit.anonymize.rewrite.strict import Disguise
 from sharekit.anonymize.shuffles import MAX_VIEWS, SEED_BYTES, Settings, Shuffles, ViewMap
 from sharekit.errors import InputError, OutputError, UsageError
 from sharekit.ingest.capture.reader import is_pipe, open_capture
+from sharekit.ingest.hosts.addresses import IPV4, IPV6, Index
 from sharekit.progress import Progress, silent
 
 

@@ -12,13 +12,13 @@ from pathlib import Path
 from typing import BinaryIO
 
 from sharekit.anonymize import documents, exchange, outputs
-from sharekit.anonymize.addresses import Index
 from sharekit.anonymize.exchange import Manifest, Receipt
 from sharekit.anonymize.rewrite.policy import Policy
 from sharekit.anonymize.rewrite.rewriter import Release, Rewriter
 from sharekit.anonymize.shuffles import Shuffles, ViewMap
 from sharekit.errors import InputError, OutputError, UsageError
 from sharekit.ingest.capture.reader import open_capture
+from sharekit.ingest.hosts.addresses import Index
 from sharekit.progress import Progress, silent
 
 PLACEHOLDER = "{}"

@@ -5,8 +5,8 @@ import struct
 
 from scapy.utils import RawPcapReader
 
-from sharekit.anonymize.addresses import from_text, to_text
 from sharekit.anonymize.cryptopan import PrefixCipher
+from sharekit.ingest.hosts.addresses import from_text, to_text
 
 KEY = b"32 characters, as traceanon uses"
 

@@ -9,10 +9,10 @@ from hypothesis import strategies as st
 from scapy.layers.inet import IP, UDP
 from scapy.layers.l2 import Ether
 
-from sharekit.anonymize.addresses import Class, classify, from_bytes, from_text, to_text
 from sharekit.anonymize.cryptopan import PrefixCipher
 from sharekit.anonymize.pseudonyms import KeyedMap
-from sharekit.anonymize.rewrite.numbering import AddressTable
+from sharekit.ingest.hosts.addresses import Class, classify, from_bytes, from_text, to_text
+from sharekit.ingest.hosts.numbering import AddressTable
 from tests.captures.files import KEY, pcap, read_frames
 
 keys = st.binary(min_size=32, max_size=32)

@@ -22,10 +22,10 @@ from scipy import stats
 
 import sharekit
 from sharekit.anonymize import indistinguishability
-from sharekit.anonymize.addresses import from_bytes, from_text, to_text
 from sharekit.anonymize.exchange import Secret
 from sharekit.anonymize.migration import host_cipher, migrate
 from sharekit.anonymize.shuffles import Settings, Shuffles
+from sharekit.ingest.hosts.addresses import from_bytes, from_text, to_text
 from tests.captures.files import KEY, packed, pcap, read_frames
 
 NO_IPV6 = np.empty((0, 16), np.uint8)

@@ -10,8 +10,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from sharekit.anonymize import reports
-from sharekit.anonymize.addresses import from_text, to_text
 from sharekit.anonymize.migration import migrate
+from sharekit.ingest.hosts.addresses import from_text, to_text
 from tests.captures.files import KEY
 
 FOUR = {"a": "10.1.2.3", "b": "192.0.2.200", "group": "239.1.2.3"}

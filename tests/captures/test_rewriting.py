@@ -11,8 +11,8 @@ from scapy.layers.l2 import ARP, GRE, Dot1Q, Ether
 from scapy.layers.vxlan import VXLAN
 
 from sharekit import InputError
-from sharekit.anonymize.addresses import from_text, to_text
 from sharekit.anonymize.cryptopan import PrefixCipher
+from sharekit.ingest.hosts.addresses import from_text, to_text
 from tests.captures import planted
 from tests.captures.files import KEY, packed, pcap, pseudonym, read_frames
 

@@ -5,10 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sharekit.anonymize import addresses
-from sharekit.anonymize.addresses import IPV4, IPV6, MAC, AddressMap
 from sharekit.anonymize.rewrite import patch, policy, strip
-from sharekit.anonymize.rewrite.numbering import AddressTable
 from sharekit.anonymize.rewrite.policy import Policy
 from sharekit.anonymize.rewrite.strict import Disguise
 from sharekit.errors import InputError
@@ -16,6 +13,9 @@ from sharekit.ingest.capture import dissector, envelope, expect, headers, record
 from sharekit.ingest.capture.envelope import Interface
 from sharekit.ingest.capture.octets import Bytes, Integers
 from sharekit.ingest.capture.reader import Batch, Capture
+from sharekit.ingest.hosts import addresses
+from sharekit.ingest.hosts.addresses import IPV4, IPV6, MAC, AddressMap
+from sharekit.ingest.hosts.numbering import AddressTable
 from sharekit.progress import Progress, silent
 
 _SITES = {IPV4: policy.IPV4_SITES, IPV6: policy.IPV6_SITES, MAC: policy.MAC_SITES}
