@@ -1,5 +1,6 @@
 """The three documents of an exchange: the bundle's manifest, the owner's secret, the receipt."""
 
+import hashlib
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -11,6 +12,7 @@ from sharekit.anonymize.documents import Document
 from sharekit.anonymize.keys import KEY_BYTES
 from sharekit.anonymize.migration import FAMILY_NAMES, SHORTEST_PREFIX, Migration
 from sharekit.anonymize.shuffles import FAMILIES, MAX_VIEWS, SEED_BYTES, Settings
+from sharekit.errors import InputError
 from sharekit.ingest.hosts.addresses import from_bytes
 
 SEED_TRACE, MANIFEST, RECEIPT = "seed.pcap", "manifest.json", "receipt.json"
@@ -33,6 +35,13 @@ def view_name(view: int, views: int) -> str:
 
 def report_name(view: int, views: int) -> str:
     return numbered("report", view, views) + ".txt"
+
+
+def changed_seed(path: Path) -> InputError:
+    return InputError(
+        f"{path} does not match its manifest, so the bundle is damaged or has been changed; "
+        "ask its owner for a fresh copy"
+    )
 
 
 def _name(width: int, field: str) -> str:
@@ -58,6 +67,14 @@ class Manifest:
         # The trace's hash is checked against the trace, and is all that depends on the real view.
         trace = {"seed_trace_sha256": self.seed_trace_sha256}
         return documents.encode("manifest", self._content(), trace)
+
+    def checked_seed(self, bundle: Path) -> Path:
+        """The bundle's seed trace, once it is known to be the one that this manifest names."""
+        path = bundle / SEED_TRACE
+        with documents.open_plain_file(path, BUNDLE_FIX) as file:
+            if hashlib.file_digest(file, "sha256").hexdigest() != self.seed_trace_sha256:
+                raise changed_seed(path)
+        return path
 
     def _content(self) -> dict[str, Any]:
         settings = self.settings

@@ -57,9 +57,7 @@ def check_releases(
         check_outputs([path], inputs=sources.get(identity, ()))
         if not path.exists():
             continue
-        with _writing(path), path.open("rb") as file:
-            head = file.read(keys.MAX_KEY_FILE_BYTES)
-        if keys.parse_key(head) or documents.declares(head, "secret"):
+        if holds_secret(path):
             raise OutputError(f"{path} holds a key or a secret; choose another name for the output")
         with _writing(path):
             head = reader.unpacked_head(path)
@@ -68,6 +66,18 @@ def check_releases(
             raise OutputError(
                 f"{path} is a capture {what}; choose another -o, or add --force to replace it"
             )
+
+
+def holds_secret(path: Path) -> bool:
+    with _writing(path), path.open("rb") as file:
+        head = file.read(keys.MAX_KEY_FILE_BYTES)
+    return bool(keys.parse_key(head)) or documents.declares(head, "secret")
+
+
+def is_foreign_capture(path: Path) -> bool:
+    with _writing(path):
+        head = reader.unpacked_head(path)
+    return reader.starts_a_capture(head) and not envelope.is_own(head)
 
 
 def check_outside_bundles(path: Path) -> None:

@@ -16,7 +16,7 @@ from sharekit.anonymize.exchange import Manifest, Receipt
 from sharekit.anonymize.rewrite.policy import Policy
 from sharekit.anonymize.rewrite.rewriter import Release, Rewriter
 from sharekit.anonymize.shuffles import Shuffles, ViewMap
-from sharekit.errors import InputError, OutputError, UsageError
+from sharekit.errors import OutputError, UsageError
 from sharekit.ingest.capture.reader import open_capture
 from sharekit.ingest.hosts.addresses import Index
 from sharekit.progress import Progress, silent
@@ -104,20 +104,13 @@ class _SeedTrace:
     """A bundle's trace, checked against its manifest."""
 
     def __init__(self, bundle: Path, manifest: Manifest) -> None:
-        self.path, self._views = bundle / exchange.SEED_TRACE, manifest.settings.views
-        changed = InputError(
-            f"{self.path} does not match its manifest, so the bundle is damaged or has been "
-            "changed; ask its owner for a fresh copy"
-        )
-        with documents.open_plain_file(self.path, exchange.BUNDLE_FIX) as file:
-            if hashlib.file_digest(file, "sha256").hexdigest() != manifest.seed_trace_sha256:
-                raise changed
+        self.path, self._views = manifest.checked_seed(bundle), manifest.settings.views
         with open_capture(self.path) as capture:
             survey = Rewriter(capture, Policy())
             survey.survey()
         self._shuffles = Shuffles(survey.addresses, manifest.settings)
         if self._shuffles.slot_count != manifest.slots:
-            raise changed
+            raise exchange.changed_seed(self.path)
         self._indexes = {width: Index(found) for width, found in survey.addresses.items()}
         table_bytes = 1 + sum(found.nbytes for found in survey.addresses.values())
         self.views_at_once = max(1, min(_MOST_VIEWS_AT_ONCE, _MOST_TABLE_BYTES // table_bytes))

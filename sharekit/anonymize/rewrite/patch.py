@@ -7,10 +7,12 @@ from sharekit.ingest.capture.octets import (
     copy,
     load8,
     load_be16,
+    load_be32,
     load_le16,
     load_le32,
     load_le64,
     store8,
+    store_be32,
     store_le16,
     store_le32,
     store_le64,
@@ -37,9 +39,12 @@ def write_addresses(
 
 @kernel
 def derive_fields(
-    out: Bytes, group_macs: Integers, ipv4_headers: Integers, checksums: Integers
+    out: Bytes, echoes: Integers, group_macs: Integers, ipv4_headers: Integers, checksums: Integers
 ) -> None:
-    """Set what depends on the addresses: multicast MACs, then checksums from the inside out."""
+    """Set what depends on the addresses, ending with checksums from the inside out."""
+    for row in range(len(echoes)):
+        store_be32(out, int(echoes[row, 0]), load_be32(out, int(echoes[row, 1])) + echoes[row, 2])
+
     for row in range(len(group_macs)):
         mac, group = int(group_macs[row, 0]), int(group_macs[row, 1])
         if group_macs[row, 2] == 4:

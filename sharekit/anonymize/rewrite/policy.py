@@ -22,8 +22,9 @@ from sharekit.ingest.capture.octets import Bytes, Integers
     GROUP_MACS,
     SOLICITATIONS,
     TRANSPORTS,
-) = range(11)
-LISTS = 11
+    ECHOES,
+) = range(12)
+LISTS = 12
 
 # Not zero, because MPLS labels below 16 and VLAN 0 have meanings of their own.
 CONSTANT_CIRCUIT = 16

@@ -199,6 +199,7 @@ class Rewriter:
         self._invert_teredo_origins()
         patch.derive_fields(
             self._out,
+            self._rows(policy.ECHOES, strip.ECHO_COLUMNS),
             self._rows(policy.GROUP_MACS, strip.GROUP_MAC_COLUMNS),
             self._list(policy.IPV4_HEADERS),
             self._rows(policy.CHECKSUMS, strip.CHECKSUM_COLUMNS),

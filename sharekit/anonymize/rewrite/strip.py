@@ -15,6 +15,7 @@ from sharekit.ingest.capture.octets import (
     copy,
     load8,
     load_be16,
+    load_be32,
     load_le64,
     store8,
     store_be16,
@@ -28,6 +29,8 @@ from sharekit.ingest.capture.octets import (
 # GROUP_MACS: a multicast MAC, the IP group that it serves, and that group's width.
 # SOLICITATIONS: a neighbour message's destination and target.
 # TRANSPORTS: header, start, stop, source address and width.
+# ECHOES: a TCP number that was made from an IPv4 address, that address, and what was added to it.
+ECHO_COLUMNS = 3
 CHECKSUM_COLUMNS, GROUP_MAC_COLUMNS, SOLICITATION_COLUMNS, TRANSPORT_COLUMNS = 7, 3, 2, 5
 
 # The tally counts packets by their ending, then these, then headers by their layout.
@@ -139,6 +142,14 @@ def _list_sites(
         elif strict and headers.TCP <= header <= headers.SCTP:
             for value in (header, start, stop, source, width):
                 _append(lists, lengths, policy.TRANSPORTS, value)
+        elif header == headers.TCP and width == 4:
+            # Mirai numbers a probe with its target's address, and the reply adds one to that.
+            for number, address in ((start + 4, destination), (start + 8, source)):
+                if number + 4 <= stop:
+                    added = (load_be32(out, number) - load_be32(out, address)) & 0xFFFFFFFF
+                    if added <= 1:
+                        for value in (number, address, added):
+                            _append(lists, lengths, policy.ECHOES, value)
 
         # Nobody can verify the checksum of a cut message, so it stays zero, unless IPv6 forbids it.
         end = base + layers[layer, END]

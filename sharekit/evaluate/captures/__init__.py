@@ -1,0 +1,1 @@
+"""Vet an anonymized capture against its original."""

@@ -1,0 +1,63 @@
+"""`sharekit evaluate` for what `anonymize`, `multiview` or another anonymizer made of a capture."""
+
+from __future__ import annotations
+
+import gzip
+import os
+import zlib
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from sharekit.errors import InputError, UsageError
+from sharekit.progress import Progress, silent
+
+if TYPE_CHECKING:
+    from sharekit.evaluate.captures.hosts import Bundle
+    from sharekit.evaluate.report import Evaluation
+
+# Spelled out, because the capture reader loads numpy and LLVM.
+_MAGICS = {bytes.fromhex(m) for m in ["d4c3b2a1", "a1b2c3d4", "4d3cb2a1", "a1b23c4d", "0a0d0d0a"]}
+
+
+def is_capture_release(path: Path) -> bool:
+    """Whether `path` is a capture, plain or gzipped, or a bundle's folder."""
+    try:
+        if path.is_dir():
+            return any(os.path.lexists(path / name) for name in ("manifest.json", "seed.pcap"))
+        if not path.is_file():
+            return False
+        with path.open("rb") as file:
+            packed = file.peek(2).startswith(b"\x1f\x8b")
+            return (gzip.GzipFile(fileobj=file) if packed else file).read(4) in _MAGICS
+    except (OSError, EOFError, zlib.error):
+        return False
+
+
+def evaluate_capture(original: Path, release: Path, *, progress: Progress = silent) -> Evaluation:
+    """Search a released capture or bundle for what is left of the original. It needs no key."""
+    from sharekit.evaluate.captures.vet import vet
+    from sharekit.ingest.capture.reader import is_pipe
+
+    if is_pipe(original) or is_pipe(release):
+        raise UsageError("evaluate reads its files twice, so not from a pipe; save them first")
+    if original.is_dir() and is_capture_release(original):
+        raise InputError(f"{original} is a bundle; give the original first, and then the bundle")
+    seed, bundle = _open_bundle(release) if release.is_dir() else (release, None)
+    inputs = {"original": str(original), "release": str(release)}
+    return vet(original, seed, bundle, inputs, progress)
+
+
+def _open_bundle(folder: Path) -> tuple[Path, Bundle]:
+    from sharekit.anonymize import exchange, outputs
+    from sharekit.evaluate.captures.hosts import Bundle
+
+    manifest = exchange.Manifest.read(folder)
+    seed, settings = manifest.checked_seed(folder), manifest.settings
+    extras = sorted(set(folder.iterdir()) - {seed, folder / exchange.MANIFEST})
+    private = [
+        path
+        for path in extras
+        if path.is_file() and (outputs.holds_secret(path) or outputs.is_foreign_capture(path))
+    ]
+    names = (tuple(p.name for p in extras if (p in private) == kind) for kind in (True, False))
+    return seed, Bundle(settings.scheme, settings.views, settings.prefix_bits, *names)
