@@ -240,5 +240,5 @@ def _echoes(real: Bytes, pseudonym: Bytes, number: Bytes) -> bool:
     """Mirai numbers a probe with its target's address, and the reply adds one to that."""
     if min(len(real), len(pseudonym), len(number)) < 4:
         return False
-    address = load_be32(real, 0)
-    return address != load_be32(pseudonym, 0) and 0 <= load_be32(number, 0) - address <= 1
+    value = load_be32(number, 0)
+    return 0 <= value - load_be32(real, 0) <= 1 and not 0 <= value - load_be32(pseudonym, 0) <= 1
