@@ -23,6 +23,8 @@ _EXPORTS: dict[str, str] = {
     "OutlierDetector": "sharekit.detect.outliers",
     "Release": "sharekit.workflows.release",
     "detect": "sharekit.workflows.detect",
+    "evaluate": "sharekit.workflows.evaluate",
+    "audit": "sharekit.workflows.audit",
     "flows": "sharekit.workflows.flows",
     "outsource": "sharekit.workflows.outsource",
     "schema": "sharekit.workflows.schema",

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from sharekit.cli import captures, detection, flows, outsourcing, studies, synthesis
+from sharekit.cli import captures, detection, flows, outsourcing, studies, synthesis, vetting
 from sharekit.cli.console import say
 from sharekit.errors import SharekitError
 
@@ -21,6 +21,7 @@ app = typer.Typer(
 )
 synthesis.register(app)
 captures.register(app)
+vetting.register(app)
 flows.register(app)
 detection.register(app)
 outsourcing.register(app)

@@ -1,7 +1,7 @@
 """What an evaluation found, in a form that the terminal, the JSON and the page all show."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
@@ -102,3 +102,26 @@ class Evaluation:
             **self.figures,
             "notes": list(self.notes),
         }
+
+
+@dataclass(frozen=True)
+class Part:
+    """One subject's share of an evaluation."""
+
+    checks: Sequence[Check] = ()
+    highlights: Sequence[str] = ()
+    figures: Mapping[str, Any] = field(default_factory=dict)
+    sections: Sequence[Section] = ()
+
+
+def put_together(
+    parts: Sequence[Part], *, inputs: Mapping[str, str], notes: Sequence[str]
+) -> Evaluation:
+    return Evaluation(
+        inputs,
+        [check for part in parts for check in part.checks],
+        [highlight for part in parts for highlight in part.highlights],
+        {key: value for part in parts for key, value in part.figures.items()},
+        [section for part in parts for section in part.sections],
+        notes,
+    )

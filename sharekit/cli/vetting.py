@@ -1,0 +1,72 @@
+"""`sharekit evaluate` and `sharekit audit`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import sharekit
+from sharekit.cli.console import progress_bars
+from sharekit.cli.verdict import give_verdict
+
+
+def register(app: typer.Typer) -> None:
+    app.command()(evaluate)
+
+
+def evaluate(
+    real: Annotated[Path, typer.Argument(metavar="REAL", help="The real table or capture.")],
+    release: Annotated[
+        Path, typer.Argument(metavar="RELEASE", help="The table, capture or bundle to be shared.")
+    ],
+    holdout: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Real rows set aside at random. The attacks need them."),
+    ] = None,
+    label: Annotated[
+        str | None, typer.Option(metavar="COL", help="The label's heading, if it is unusual.")
+    ] = None,
+    schema: Annotated[
+        str | None, typer.Option(metavar="NAME|FILE", help="Default: recognised or inferred.")
+    ] = None,
+    output: Annotated[
+        Path | None,
+        typer.Option(
+            "--output", "-o", metavar="FILE.html", help="The page. Default: RELEASE.report.html."
+        ),
+    ] = None,
+    json: Annotated[Path | None, typer.Option(metavar="FILE", help="Write every figure.")] = None,
+    min_accuracy: Annotated[
+        float | None,
+        typer.Option(metavar="A", help="Fail unless XGBoost reaches this accuracy, such as 0.95."),
+    ] = None,
+    epsilon: Annotated[
+        float | None,
+        typer.Option(metavar="E", help="What a release without a privacy statement claims."),
+    ] = None,
+    delta: Annotated[float | None, typer.Option(metavar="D", help="Default: 1e-6.")] = None,
+) -> None:
+    """Test whether a release is useful and whether it leaks.
+
+    Exits with 1 if a check fails. The reports are for the owner's eyes only.
+
+    \b
+    Examples:
+      sharekit evaluate train.csv shared.csv --holdout holdout.csv
+      sharekit evaluate trace.pcap trace.anonymized.pcap --json verdict.json
+    """
+    with progress_bars() as progress:
+        evaluation = sharekit.evaluate(
+            real,
+            release,
+            holdout=holdout,
+            label=label,
+            schema=schema,
+            output=output or f"{release.resolve().name}.report.html",
+            json_output=json,
+            min_accuracy=min_accuracy,
+            epsilon=epsilon,
+            delta=delta,
+            progress=progress,
+        )
+    give_verdict(evaluation)

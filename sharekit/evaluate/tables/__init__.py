@@ -1,0 +1,1 @@
+"""The evaluation of a synthetic table against the real one."""

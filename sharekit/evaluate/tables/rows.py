@@ -1,0 +1,147 @@
+"""The tables under comparison, as arrays with the same columns and the same category codes."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from sharekit.encoding.frame import Frame
+from sharekit.errors import InputError
+
+MIN_ROWS = 30
+NO_FAMILY = -1
+
+Floats = NDArray[np.float32]
+Indices = NDArray[np.int64]
+Flags = NDArray[np.bool_]
+
+_LARGEST = 1e37
+
+
+@dataclass(frozen=True)
+class Columns:
+    names: tuple[str, ...]
+    vocabularies: tuple[tuple[str, ...] | None, ...]
+    """None for a number."""
+    label: str | None
+    families: tuple[str, ...]
+    """The commonest in the real rows come first."""
+    is_attack: Flags
+    """For each family."""
+
+
+@dataclass(frozen=True)
+class Rows:
+    columns: Columns
+    values: Floats
+    """Features × rows: numbers, and categories as their codes. NaN is missing."""
+    families: Indices
+
+    def __len__(self) -> int:
+        return len(self.families)
+
+    def __getitem__(self, chosen: Indices | Flags | slice) -> Self:
+        return replace(self, values=self.values[:, chosen], families=self.families[chosen])
+
+    def __add__(self, other: Self) -> Self:
+        return replace(
+            self,
+            values=np.hstack([self.values, other.values]),
+            families=np.concatenate([self.families, other.families]),
+        )
+
+    def sample(self, most: int, rng: np.random.Generator) -> Self:
+        return self if len(self) <= most else self[at_most(most, len(self), rng)]
+
+    def hashes(self, features: Sequence[int] | None = None) -> NDArray[np.uint64]:
+        """Equal for rows that are equal in these features."""
+        hashes = np.zeros(len(self), np.uint64)
+        for feature in range(len(self.values)) if features is None else features:
+            hashes ^= self.values[feature].view(np.uint32)
+            hashes *= np.uint64(0x9E3779B97F4A7C15)
+            hashes ^= hashes >> np.uint64(29)
+        return hashes
+
+
+def at_most(most: int, population: int, rng: np.random.Generator) -> Indices:
+    """A random choice of indices, in order."""
+    return np.sort(rng.choice(population, min(most, population), replace=False))
+
+
+def align(frames: Sequence[Frame]) -> list[Rows]:
+    """The first frame is the real one, whose features the others must have."""
+    real = frames[0]
+    for frame in frames:
+        _check(frame, real)
+    vocabularies = tuple(
+        _vocabulary([frame.values[name] for frame in frames])
+        if isinstance(real.values[name].dtype, pd.CategoricalDtype)
+        else None
+        for name in real.features
+    )
+    labels = [frame.families() for frame in frames] if real.label else []
+    families = _vocabulary(labels)
+    is_attack = np.array([not real.is_harmless(family) for family in families], bool)
+    columns = Columns(real.features, vocabularies, real.label, families, is_attack)
+    return [
+        Rows(
+            columns,
+            _values(frame, columns),
+            _codes(labels[index], families) if labels else np.full(len(frame.values), NO_FAMILY),
+        )
+        for index, frame in enumerate(frames)
+    ]
+
+
+def _check(frame: Frame, real: Frame) -> None:
+    if not real.features:
+        raise InputError(
+            f"cannot evaluate {real.name}: it has no column but labels, times and identifiers"
+        )
+    needed = [*real.features, *([real.label] if real.label else [])]
+    if missing := [name for name in needed if name not in frame.values]:
+        listed = ", ".join(map(repr, missing[:5])) + ", ..." * (len(missing) > 5)
+        raise InputError(
+            f"cannot compare {frame.name} with {real.name}: it lacks {len(missing)} of that "
+            f"table's columns ({listed}); give tables with the same columns"
+        )
+    if len(frame.values) < MIN_ROWS:
+        raise InputError(
+            f"cannot evaluate with {frame.name}: it has {len(frame.values)} row(s), too few for "
+            f"any test to mean something; give at least {MIN_ROWS}"
+        )
+    present = frame.values[needed].notna().mean() if frame is not real else None
+    if present is not None:
+        lost = (real.values[needed].notna().mean() > 0.5) & (present == 0)
+        if lost.any():
+            raise InputError(
+                f"cannot compare {frame.name} with {real.name}: its column {lost.idxmax()!r} is "
+                "empty or holds another kind of value; give tables with the same columns"
+            )
+
+
+def _vocabulary(columns: Sequence["pd.Series[Any]"]) -> tuple[str, ...]:
+    """Every value that occurs, the first column's commonest first."""
+    counts = (column.value_counts() for column in columns)
+    return tuple(dict.fromkeys(str(value) for c in counts for value in c.index[c > 0]))
+
+
+def _codes(column: "pd.Series[Any]", vocabulary: Sequence[str]) -> Indices:
+    positions = pd.Index(vocabulary).get_indexer(column.cat.categories.astype(str))
+    return np.append(positions, -1)[column.cat.codes.to_numpy()].astype(np.int64)
+
+
+def _values(frame: Frame, columns: Columns) -> Floats:
+    values = np.empty((len(columns.names), len(frame.values)), np.float32)
+    for row, name, vocabulary in zip(values, columns.names, columns.vocabularies, strict=True):
+        if vocabulary is None:
+            # Adding zero turns -0 into 0, so that equal numbers have equal bits.
+            row[:] = frame.values[name].to_numpy().clip(-_LARGEST, _LARGEST) + 0.0
+            row[np.isnan(row)] = np.nan
+        else:
+            codes = _codes(frame.values[name], vocabulary)
+            row[:] = np.where(codes < 0, np.nan, codes)
+    return values

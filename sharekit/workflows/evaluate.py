@@ -1,0 +1,91 @@
+"""`evaluate`: whether a release is useful, and whether it leaks."""
+
+import json
+from contextlib import ExitStack
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from sharekit.errors import OutputError, UsageError
+from sharekit.evaluate.report import Evaluation
+from sharekit.files import atomic_write, check_outputs
+from sharekit.progress import Progress, silent
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+def evaluate(
+    real: "str | Path | pd.DataFrame",
+    release: "str | Path | pd.DataFrame",
+    *,
+    holdout: "str | Path | pd.DataFrame | None" = None,
+    label: str | None = None,
+    schema: str | Path | None = None,
+    output: str | Path | None = None,
+    json_output: str | Path | None = None,
+    min_accuracy: float | None = None,
+    epsilon: float | None = None,
+    delta: float | None = None,
+    progress: Progress = silent,
+) -> Evaluation:
+    """Compare a synthetic table, an anonymized capture or a bundle with the real data.
+
+    `holdout` is real rows that were set aside at random before synthesis; the attacks need it.
+    `output` takes the HTML page and `json_output` the figures, both for the owner's eyes only.
+    `epsilon` and `delta` are what a release claims that has no privacy statement beside it.
+    """
+    if min_accuracy is not None and not 0 <= min_accuracy <= 1:
+        raise UsageError(f"--min-accuracy is a share from 0 to 1, such as 0.95, not {min_accuracy}")
+    if delta is not None and epsilon is None:
+        raise UsageError("--delta needs --epsilon")
+    page, figures = (None if path is None else Path(path) for path in (output, json_output))
+    inputs = [Path(p) for p in (real, release, holdout, schema) if isinstance(p, str | Path)]
+    check_report_outputs(page, figures, inputs=[*inputs, *map(_statement_of, inputs)])
+
+    from sharekit.encoding.frame import read_frame
+    from sharekit.evaluate.tables.guarantee import Claim
+    from sharekit.privacy.plan import DEFAULT_DELTA, Budget
+
+    claim = Claim.beside(Path(release)) if isinstance(release, str | Path) else None
+    if epsilon is not None:
+        if claim is not None:
+            raise UsageError(f"{release} has a privacy statement beside it; leave out --epsilon")
+        budget = Budget(epsilon, DEFAULT_DELTA if delta is None else delta)
+        claim = Claim(epsilon=budget.epsilon, delta=budget.delta)
+    frames = {"real": read_frame(real, schema=schema, label=label)}
+    for role, source in (("release", release), ("holdout", holdout)):
+        progress("Reading", len(frames), 3)
+        if source is not None:
+            frames[role] = read_frame(source, like=frames["real"])
+    progress("Reading", 3, 3)
+
+    from sharekit.workflows.evaluate_table import evaluate_table
+
+    found = evaluate_table(frames, claim=claim, min_accuracy=min_accuracy, progress=progress)
+    return write_reports(found, page, figures)
+
+
+def check_report_outputs(page: Path | None, figures: Path | None, *, inputs: list[Path]) -> None:
+    # A slip such as `-o release.csv` would put real figures in a file that looks shareable.
+    if page is not None and page.suffix.lower() not in (".html", ".htm"):
+        raise OutputError(f"the report {page} is a web page; give it a name that ends in .html")
+    if figures is not None and figures.name.lower().endswith(".privacy.json"):
+        raise OutputError(f"{figures} is named like a privacy statement; choose another name")
+    check_outputs([path for path in (page, figures) if path is not None], inputs=inputs)
+
+
+def write_reports(evaluation: Evaluation, page: Path | None, figures: Path | None) -> Evaluation:
+    with ExitStack() as stack:
+        if page is not None:
+            from sharekit.evaluate.page import render_page
+
+            stack.enter_context(atomic_write(page, owner_only=True)).write(render_page(evaluation))
+        if figures is not None:
+            text = json.dumps(evaluation.as_json(), indent=2, allow_nan=False)
+            stack.enter_context(atomic_write(figures, owner_only=True)).write(f"{text}\n".encode())
+    return replace(evaluation, files=tuple(path for path in (page, figures) if path is not None))
+
+
+def _statement_of(release: Path) -> Path:
+    return Path(f"{release}.privacy.json")
