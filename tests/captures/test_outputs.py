@@ -31,7 +31,7 @@ def test_raw_capture_is_replaced_only_by_force(tmp_path, key, office, pack, pcap
     assert target.read_bytes() != raw
 
 
-def test_text_replaces_no_capture(tmp_path, cli, bundle, release, office):
+def test_text_replaces_no_capture(tmp_path, command, bundle, release, office):
     folder = sharekit.views(bundle.bundle, tmp_path / "reports", run=COUNT).folder
     capture = release(office).output
     with pytest.raises(OutputError, match="output is text"):
@@ -39,7 +39,7 @@ def test_text_replaces_no_capture(tmp_path, cli, bundle, release, office):
     assert len(files.read_frames(capture)) == 80
     assert (
         "no address was restored"
-        in cli("reveal", bundle.secret, folder, "-o", capture, "--force").stderr
+        in command("reveal", bundle.secret, folder, "-o", capture, "--force").stderr
     )
     assert "view-0" in sharekit.reveal(bundle.secret, folder, capture).output.read_text()
 

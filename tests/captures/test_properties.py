@@ -1,3 +1,4 @@
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -89,5 +90,7 @@ def test_tshark_reads_every_nesting_to_the_same_depth(tmp_path, tshark, constant
 
 def test_compiled_kernels_stay_in_bounds(tmp_path, office):
     command = [sys.executable, "-m", "tests.captures.fuzz", tmp_path, office, "--replay"]
-    done = subprocess.run(command, cwd=Path(__file__).parents[2], capture_output=True, text=True)
+    # Optimizing the checked code would take longer than running it.
+    options = {"cwd": Path(__file__).parents[2], "env": os.environ | {"NUMBA_OPT": "0"}}
+    done = subprocess.run(command, capture_output=True, text=True, **options)
     assert done.stdout == "401 inputs passed\n", done.stderr

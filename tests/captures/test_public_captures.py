@@ -1,17 +1,18 @@
 """The outside checker's verdict on every public and planted capture."""
 
+import functools
 import importlib.util
-import os
-from pathlib import Path
+import itertools
+import subprocess
+from random import Random
 
 import pytest
 
 import sharekit
+from sharekit.workflows.evaluate_capture import evaluate_capture
 from tests.captures.files import packed, read_frames
 
-FOLDER = Path(os.environ.get("SHAREKIT_DATA", "unset")) / "pcap"
 WITHOUT_IP = "ppp_microsecs_big_endian.pcap"
-CAPTURES = [str(p.relative_to(FOLDER)) for p in sorted(FOLDER.glob("*/*")) if p.name != WITHOUT_IP]
 
 
 @pytest.fixture(scope="module")
@@ -32,18 +33,67 @@ def viewed(capture, folder):
     return sharekit.views(bundle, folder / "views", view=7).files[0]
 
 
-@pytest.mark.parametrize("make", [anonymized, viewed])
-@pytest.mark.parametrize("name", CAPTURES or ["unset"])
-def test_checker_finds_no_fault(tmp_path_factory, data, checker, name, make):
-    capture = data / "pcap" / name
-    releases = [make(capture, tmp_path_factory.mktemp("release")) for _ in range(2)]
-    # Only a fault that both releases share counts, so a clean first one settles it.
-    assert not checker.faults(capture, releases[:1]) or not checker.faults(capture, releases)
+def dissected_together(dissect, releases, merged):
+    """Stands in for the checker's `dissect`, as starting tshark costs more than reading a file.
+
+    Originals are still read alone: they share addresses, which would join their conversations.
+    """
+    subprocess.run(["mergecap", "-a", "-I", "none", "-w", merged, *releases], check=True)
+
+    @functools.cache
+    def parts(*arguments):
+        end = "</packet>" if "-Tpdml" in arguments else "\n"
+        *packets, _ = dissect(merged, *arguments).split(end)
+        counts = [len(read_frames(release)) for release in releases]
+        assert len(packets) == sum(counts)
+        left = iter(packets)
+        return {
+            release: end.join([*itertools.islice(left, count), ""])
+            for release, count in zip(releases, counts, strict=True)
+        }
+
+    return lambda path, *options: (
+        parts(*options)[path] if path in releases else dissect(path, *options)
+    )
 
 
-def test_checker_catches_a_kept_payload(data, checker, release):
+@pytest.mark.parametrize("folder", ["planted", "small", "large"])
+def test_checker_finds_no_fault(tmp_path_factory, monkeypatch, data, checker, folder):
+    captures = [p for p in sorted((data / "pcap" / folder).iterdir()) if p.name != WITHOUT_IP]
+    jobs = list(itertools.product(captures, (anonymized, viewed)))
+    releases = [make(capture, tmp_path_factory.mktemp("release")) for capture, make in jobs]
+    merged = tmp_path_factory.mktemp("merged") / "all.pcapng"
+    monkeypatch.setattr(checker, "dissect", dissected_together(checker.dissect, releases, merged))
+    faults = {}
+    for (capture, make), release in zip(jobs, releases, strict=True):
+        # Only a fault that two releases share counts, so a clean first one settles it.
+        if checker.faults(capture, [release]):
+            second = make(capture, tmp_path_factory.mktemp("release"))
+            faults[capture.name, make.__name__] = checker.faults(capture, [release, second])
+    assert jobs
+    assert not any(faults.values()), faults
+
+
+def test_evaluate_passes_every_release_and_fails_every_copy(tmp_path_factory, data, key):
+    captures = [p for p in sorted(data.glob("pcap/[ps]*/*")) if p.name != WITHOUT_IP]
+    verdicts = {}
+    for capture in [*captures, data / "pcap/large/libtrace_fragtest.pcap.gz"]:
+        folder = tmp_path_factory.mktemp("release")
+        release = sharekit.anonymize(capture, folder / "out.pcap", key=key).files[0].output
+        bundle = sharekit.multiview(capture, folder / "bundle", strict=True, _random=Random(0))
+        releases = (release, bundle.bundle, capture)
+        verdicts[capture.name] = [evaluate_capture(capture, path).verdict for path in releases]
+    assert not {name: got for name, got in verdicts.items() if got != ["pass", "pass", "fail"]}
+
+
+def test_checker_catches_a_kept_payload(tmp_path, monkeypatch, data, checker, release):
     capture = data / "pcap/planted/dns-a-name.pcap"
-    assert checker.faults(capture, [release(capture, keep_payload=True).output])
+    clean = release(capture).output.rename(tmp_path / "clean.pcap")
+    releases = [clean, release(capture, keep_payload=True).output]
+    together = dissected_together(checker.dissect, releases, tmp_path / "all.pcapng")
+    monkeypatch.setattr(checker, "dissect", together)
+    assert [bool(checker.faults(capture, [path])) for path in releases] == [False, True]
+    assert "192.0.2.201" in checker.identities(releases[1])
 
 
 def test_capture_without_ip_is_refused_by_name(data, release):

@@ -17,7 +17,7 @@ from scapy.layers.l2 import ARP, Dot1Q, Ether
 import sharekit
 from sharekit.anonymize.cryptopan import PrefixCipher
 from sharekit.anonymize.migration import migrate
-from sharekit.evaluate.captures import chance, exposure, second_opinion
+from sharekit.evaluate.captures import chance, compare, exposure, second_opinion
 from sharekit.evaluate.captures.replacements import Pairs, shared_bits
 from sharekit.ingest.hosts.addresses import distinct, from_text, to_text
 from sharekit.workflows.evaluate_capture import evaluate_capture, is_capture_release
@@ -208,6 +208,22 @@ def test_nested_packets_pass_once_released_and_fail_as_they_are(tmp_path, releas
         released = release(pcap([packet for kind, packet in built if kind == link], link)).output
         assert not failed(evaluate_capture(tmp_path / "in", released))
     assert "addresses" in failed(evaluate_capture(tmp_path / "in", tmp_path / "in"))
+
+
+def test_comparison_stays_in_bounds(judge, monkeypatch):
+    """As plain Python, where numpy checks every index."""
+    monkeypatch.setattr(compare, "compare", compare.compare.__wrapped__)
+    monkeypatch.setattr(second_opinion, "_read", lambda link, data: None)
+    random = Random(5)
+    for _ in range(60):
+        link, packet = Builder(random.randbytes(60)).frame()
+        damaged = bytearray(packet)
+        damaged[random.randrange(len(packet))] = random.randrange(256)
+        snaps = sorted(random.randrange(len(packet) + 9) for _ in range(2))
+        evaluation = judge(
+            pcap([packet], link, snap=snaps[1]), pcap([damaged], link, snap=snaps[0])
+        )
+        assert evaluation.verdict != "pass"
 
 
 def test_unrelated_or_swapped_files_are_refused(tmp_path, office, release, judge, bundle):
