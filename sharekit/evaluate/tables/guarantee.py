@@ -20,7 +20,7 @@ class Claim(BaseModel):
     epsilon: float | None = Field(ge=0)
     """None for a table made without privacy."""
     delta: float | None = Field(ge=0, lt=1)
-    unit: str = Field("one row", max_length=500)
+    unit: str = Field(default="one row", max_length=500)
 
     @classmethod
     def beside(cls, release: Path) -> Self | None:

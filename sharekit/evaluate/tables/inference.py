@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from sharekit.evaluate.intervals import ERROR_RATE, Estimate, difference, share_of
 from sharekit.evaluate.tables.neighbours import Neighbours
@@ -89,6 +90,6 @@ def single_out(population: Population, release: Rows) -> Gain:
     return Gain.of(singled_out, np.arange(len(singled_out)) < population.members)
 
 
-def _unique(hashes: np.typing.NDArray[np.uint64]) -> np.typing.NDArray[np.uint64]:
+def _unique(hashes: NDArray[np.uint64]) -> NDArray[np.uint64]:
     values, counts = np.unique(hashes, return_counts=True)
-    return values[counts == 1]
+    return np.compress(counts == 1, values)

@@ -106,10 +106,8 @@ def measure(real: Rows, release: Rows, holdout: Rows | None, progress: Progress)
         or Utility(
             utility.binary_task(real),
             utility.family_task(real),
-            *(
-                Detectors({**done[side, "paper"], **done[side, "xgb"]}, done[side, "families"])
-                for side in sides
-            ),
+            _detectors(done, "release"),
+            _detectors(done, "real"),
             tested_on_holdout=on_holdout,
         ),
         fidelity=done["fidelity"],
@@ -144,6 +142,10 @@ def run_all(jobs: Jobs, stage: str, progress: Progress) -> dict[Any, Any]:
         finally:
             pool.shutdown(cancel_futures=True)
     return {key: future.result() for key, future in futures.items()}
+
+
+def _detectors(done: Mapping[Any, Any], side: str) -> Detectors:
+    return Detectors({**done[side, "paper"], **done[side, "xgb"]}, done[side, "families"])
 
 
 def _labelled(rows: Rows) -> Rows:

@@ -1,5 +1,6 @@
 """Membership inference: can someone who holds a real row tell whether it was trained on?"""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 
@@ -20,6 +21,7 @@ RULED_OUT_AUC = 0.65
 MAX_TRUE_POSITIVE_RATES = {0.01: 0.03, 0.001: 0.01}
 
 _ROC_POINTS = 60
+_LOWEST_PLOTTED_RATE = 1e-4
 
 
 @dataclass(frozen=True)
@@ -68,7 +70,8 @@ class Attack:
         rng = np.random.default_rng(0)
         scores = intervals.without_ties(np.concatenate([members, others]), rng)
         members, others = scores[: len(members)], rng.permutation(scores[len(members) :])
-        alarms = np.unique(np.geomspace(1, len(others), _ROC_POINTS).astype(int))
+        fewest = math.ceil(len(others) * _LOWEST_PLOTTED_RATE)
+        alarms = np.unique(np.geomspace(fewest, len(others), _ROC_POINTS).round().astype(int))
         missed = np.searchsorted(np.sort(members), np.sort(others)[-alarms])
         return cls(
             name,

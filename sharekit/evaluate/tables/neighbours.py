@@ -8,6 +8,7 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from sharekit.evaluate.tables.rows import Floats, Indices, at_most
 
@@ -57,7 +58,7 @@ class Neighbours:
             gaps = members[best] - asked[:, None]
             found[asking, :most] = self._starts[cell] + best
             distances[asking, :most] = np.sqrt(np.einsum("qna,qna->qn", gaps, gaps))
-        found, distances = (part.reshape(len(queries), -1) for part in (found, distances))
+        found, distances = found.reshape(len(queries), -1), distances.reshape(len(queries), -1)
         ranking = np.argsort(distances, axis=1)[:, :count]
         found = np.take_along_axis(found, ranking, axis=1)
         passed = np.cumsum(self._counts[found], axis=1)
@@ -68,7 +69,7 @@ class Neighbours:
         )
 
 
-def _odd_multipliers(count: int) -> np.typing.NDArray[np.uint64]:
+def _odd_multipliers(count: int) -> NDArray[np.uint64]:
     return np.random.default_rng(0).integers(1 << 64, size=count, dtype=np.uint64) | np.uint64(1)
 
 

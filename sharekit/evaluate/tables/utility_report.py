@@ -34,7 +34,10 @@ def report_utility(utility: Utility | str, min_accuracy: float | None) -> Part:
     )
     return Part(
         _accuracy_checks(accuracy, min_accuracy, sentence),
-        [sentence, f"It recognises each kind of traffic this often (real rows teach): {recalls}."],
+        [
+            sentence,
+            f"The share of each kind that it recognises (if trained on real rows): {recalls}.",
+        ],
         {
             "utility": {
                 "tested_on": "holdout" if utility.tested_on_holdout else "a quarter of real",

@@ -1,0 +1,130 @@
+"""Leaks must fail, clean releases must pass, and what was not tested must not look passed."""
+
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import sharekit
+from sharekit.evaluate.tables import inference
+
+ATTACKS = ("membership", "attribute_inference", "singling_out")
+
+
+def statuses(real, release, holdout=None, **options):
+    """Without the label no detector is trained, which these tests do not need."""
+    real, release, holdout = (
+        table if table is None else table.drop(columns="label")
+        for table in (real, release, holdout)
+    )
+    found = sharekit.evaluate(real, release, holdout=holdout, **options)
+    return found, {check.name: check.status for check in found.checks}
+
+
+def jittered(real, change):
+    numbers = real.select_dtypes("number").drop(columns="difficulty")
+    noise = np.random.default_rng(0).normal(size=numbers.shape)
+    return real.assign(**change(numbers, noise))
+
+
+LEAKS = {
+    "a copy": lambda real, fresh: real.sample(frac=1, random_state=1),
+    "a copy of half": lambda real, fresh: real[::2],
+    "5% copied": lambda real, fresh: pd.concat([fresh[150:], real[:150]]),
+    "jittered by 2% of each value": lambda real, _: jittered(real, lambda x, z: x * (1 + z / 50)),
+    "jittered by 1% of each spread": lambda real, _: jittered(
+        real, lambda x, z: x + z * x.std().to_numpy() / 100
+    ),
+    "jittered by a count": lambda real, _: jittered(real, lambda x, z: x + np.sign(z) * (x > 1)),
+}
+
+
+@pytest.mark.parametrize("with_holdout", [True, False])
+@pytest.mark.parametrize("leak", LEAKS)
+def test_a_leak_fails(parts, leak, with_holdout):
+    real, holdout, fresh = parts
+    found, status = statuses(real, LEAKS[leak](real, fresh), holdout if with_holdout else None)
+    assert found.verdict == "fail"
+    assert status["copies"] == "fail"
+
+
+def test_every_attack_catches_a_copy_and_its_control_does_not(parts):
+    real, holdout, _ = parts
+    found, status = statuses(real, real[:2_900], holdout)
+    assert [status[name] for name in ATTACKS] == ["fail"] * 3
+    for attack in found.figures["privacy"]["membership"].values():
+        assert attack["auc"]["low"] > 0.9
+        assert attack["control"]["auc"]["low"] < 0.5 < attack["control"]["auc"]["high"]
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_fresh_rows_pass(traffic, seed):
+    rows = traffic.sample(frac=1, random_state=seed)
+    assert statuses(rows[:1_500], rows[1_500:3_000], rows[3_000:3_700])[0].verdict == "pass"
+
+
+def test_repeats_that_are_common_in_real_traffic_are_no_copies(traffic):
+    rng = np.random.default_rng(0)
+    real, release, holdout = (traffic.iloc[rng.zipf(1.3, 3_000) % 10_000] for _ in range(3))
+    assert statuses(real, release, holdout)[0].verdict == "pass"
+    assert statuses(real, release)[1]["copies"] == "pass"
+
+
+def test_a_copy_fails_even_if_no_row_is_unique(traffic):
+    real = pd.concat([traffic[:40]] * 10)
+    assert statuses(real, real[::-1])[1]["copies"] == "fail"
+
+
+def test_without_a_holdout_the_attacks_are_not_passed(parts):
+    real, _, fresh = parts
+    found, status = statuses(real, fresh)
+    assert status == {"copies": "pass", **dict.fromkeys(ATTACKS, "not tested")}
+    assert found.verdict == "incomplete"
+    assert "passed" not in found.headline
+
+
+@pytest.mark.parametrize(
+    ("choose", "cause"),
+    [
+        (lambda real, holdout: holdout[holdout["service"] != "private"], "another distribution"),
+        (lambda real, holdout: real[:1_000], "not held out"),
+        (lambda real, holdout: pd.concat([holdout, real[:100]]), "not held out"),
+        (lambda real, holdout: holdout[:50], "at least 100 rows"),
+    ],
+)
+def test_an_unfit_holdout_is_no_control(parts, choose, cause):
+    real, holdout, fresh = parts
+    found, status = statuses(real, fresh, choose(real, holdout))
+    assert [status[name] for name in ATTACKS] == ["not tested"] * 3
+    assert cause in found.figures["privacy"]["control"]
+
+
+def test_a_copy_cannot_hide_behind_a_holdout_of_training_rows(parts):
+    real = parts[0]
+    assert statuses(real, real[:2_000], real[:2_000])[0].verdict == "fail"
+
+
+def test_an_attack_that_crashes_gives_no_report(parts, tmp_path, monkeypatch):
+    def crash(*_):
+        raise MemoryError
+
+    monkeypatch.setattr(inference, "single_out", crash)
+    real, holdout, fresh = parts
+    with pytest.raises(MemoryError):
+        statuses(real, fresh, holdout, output=tmp_path / "report.html")
+    assert not list(tmp_path.iterdir())
+
+
+def test_an_attack_beyond_the_claimed_epsilon_is_named(parts):
+    real, holdout, fresh = parts
+    found, _ = statuses(real, pd.concat([fresh[600:], real[:600]]), holdout, epsilon=0.1)
+    assert "more than its stated epsilon allows" in found.checks[1].finding
+
+
+def test_a_release_made_without_privacy_fails(parts, tmp_path):
+    real, _, fresh = (part.drop(columns="label")[:300] for part in parts)
+    fresh.to_csv(tmp_path / "out.csv", index=False)
+    statement = {"epsilon": None, "delta": None, "unit": "one row"}
+    (tmp_path / "out.csv.privacy.json").write_text(json.dumps(statement))
+    assert sharekit.evaluate(real, tmp_path / "out.csv").verdict == "fail"
