@@ -6,10 +6,11 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from sharekit.errors import OutputError, UsageError
+from sharekit.errors import InputError, OutputError, UsageError
 from sharekit.evaluate.report import Evaluation
 from sharekit.files import atomic_write, check_outputs
 from sharekit.progress import Progress, silent
+from sharekit.workflows.evaluate_capture import evaluate_capture, is_capture_release
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -43,27 +44,27 @@ def evaluate(
     inputs = [Path(p) for p in (real, release, holdout, schema) if isinstance(p, str | Path)]
     check_report_outputs(page, figures, inputs=[*inputs, *map(_statement_of, inputs)])
 
-    from sharekit.encoding.frame import read_frame
-    from sharekit.evaluate.tables.guarantee import Claim
-    from sharekit.privacy.plan import DEFAULT_DELTA, Budget
+    captures = [isinstance(p, str | Path) and is_capture_release(Path(p)) for p in (real, release)]
+    if any(captures):
+        if not (all(captures) and isinstance(real, str | Path) and isinstance(release, str | Path)):
+            raise _not_both_captures(release if captures[0] else real)
+        if any(o is not None for o in (holdout, label, schema, min_accuracy, epsilon)):
+            raise UsageError("an anonymized capture is evaluated with no option but -o and --json")
+        found = evaluate_capture(Path(real), Path(release), progress=progress)
+        return write_reports(found, page, figures)
 
-    claim = Claim.beside(Path(release)) if isinstance(release, str | Path) else None
-    if epsilon is not None:
-        if claim is not None:
-            raise UsageError(f"{release} has a privacy statement beside it; leave out --epsilon")
-        budget = Budget(epsilon, DEFAULT_DELTA if delta is None else delta)
-        claim = Claim(epsilon=budget.epsilon, delta=budget.delta)
-    frames = {"real": read_frame(real, schema=schema, label=label)}
-    for role, source in (("release", release), ("holdout", holdout)):
-        progress("Reading", len(frames), 3)
-        if source is not None:
-            frames[role] = read_frame(source, like=frames["real"])
-    progress("Reading", 3, 3)
+    from sharekit.workflows.evaluate_table import evaluate_table, read_claim, read_frames
 
-    from sharekit.workflows.evaluate_table import evaluate_table
-
+    claim = read_claim(release, epsilon, delta)
+    frames = read_frames(real, release, holdout, schema=schema, label=label, progress=progress)
     found = evaluate_table(frames, claim=claim, min_accuracy=min_accuracy, progress=progress)
     return write_reports(found, page, figures)
+
+
+def _not_both_captures(other: object) -> InputError:
+    name = other if isinstance(other, str | Path) else "the DataFrame"
+    cause = "is no capture" if name is not other or Path(name).exists() else "does not exist"
+    return InputError(f"{name} {cause}; compare a capture with a capture or a bundle")
 
 
 def check_report_outputs(page: Path | None, figures: Path | None, *, inputs: list[Path]) -> None:

@@ -1,6 +1,11 @@
 """The evaluation of a synthetic table, from its frames to its report."""
 
-from sharekit.encoding.frame import Frame
+from pathlib import Path
+
+import pandas as pd
+
+from sharekit.encoding.frame import Frame, read_frame
+from sharekit.errors import UsageError
 from sharekit.evaluate.report import Evaluation, put_together
 from sharekit.evaluate.tables.fidelity_report import report_fidelity
 from sharekit.evaluate.tables.guarantee import Claim, report_claim
@@ -9,6 +14,40 @@ from sharekit.evaluate.tables.privacy_report import report_privacy
 from sharekit.evaluate.tables.rows import align
 from sharekit.evaluate.tables.utility_report import report_utility
 from sharekit.progress import Progress
+
+
+Source = str | Path | pd.DataFrame
+
+
+def read_claim(release: Source, epsilon: float | None, delta: float | None) -> Claim | None:
+    claim = None if isinstance(release, pd.DataFrame) else Claim.beside(Path(release))
+    if epsilon is None:
+        return claim
+    if claim is not None:
+        raise UsageError(f"{release} has a privacy statement beside it; leave out --epsilon")
+
+    from sharekit.privacy.plan import DEFAULT_DELTA, Budget
+
+    budget = Budget(epsilon, DEFAULT_DELTA if delta is None else delta)
+    return Claim(epsilon=budget.epsilon, delta=budget.delta)
+
+
+def read_frames(
+    real: Source,
+    release: Source,
+    holdout: Source | None,
+    *,
+    schema: str | Path | None,
+    label: str | None,
+    progress: Progress,
+) -> dict[str, Frame]:
+    frames = {"real": read_frame(real, schema=schema, label=label)}
+    for role, source in (("release", release), ("holdout", holdout)):
+        progress("Reading", len(frames), 3)
+        if source is not None:
+            frames[role] = read_frame(source, like=frames["real"])
+    progress("Reading", 3, 3)
+    return frames
 
 
 def evaluate_table(

@@ -5,6 +5,7 @@ import pytest
 
 import sharekit
 from sharekit import InputError, OutputError, UsageError
+from tests.kdd import ROOT
 
 
 @pytest.fixture
@@ -86,3 +87,15 @@ def test_a_damaged_statement_is_refused(files, text):
     (files / "fresh.csv.privacy.json").write_text(text)
     with pytest.raises(InputError, match="not a privacy statement"):
         sharekit.evaluate(files / "real.csv", files / "fresh.csv")
+
+
+def test_a_capture_is_compared_with_a_capture_only(files):
+    capture = ROOT / "examples" / "office.pcap"
+    assert sharekit.evaluate(capture, capture, output=files / "report.html").verdict == "fail"
+    assert "Do not share" in (files / "report.html").read_text()
+    with pytest.raises(InputError, match=r"real\.csv is no capture"):
+        sharekit.evaluate(files / "real.csv", capture)
+    with pytest.raises(InputError, match="missing does not exist"):
+        sharekit.evaluate(capture, files / "missing")
+    with pytest.raises(UsageError, match="no option"):
+        sharekit.evaluate(capture, capture, min_accuracy=0.5)

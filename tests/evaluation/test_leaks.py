@@ -128,3 +128,12 @@ def test_a_release_made_without_privacy_fails(parts, tmp_path):
     statement = {"epsilon": None, "delta": None, "unit": "one row"}
     (tmp_path / "out.csv.privacy.json").write_text(json.dumps(statement))
     assert sharekit.evaluate(real, tmp_path / "out.csv").verdict == "fail"
+
+
+def test_values_that_only_one_table_has_do_not_make_a_holdout_look_foreign():
+    rng = np.random.default_rng(0)
+    real, release, holdout = (
+        pd.DataFrame({"service": [f"s{i}" for i in rng.integers(0, 60, 150)], "label": "normal"})
+        for _ in range(3)
+    )
+    assert statuses(real, release, holdout)[0].figures["privacy"]["control"] == "holdout"

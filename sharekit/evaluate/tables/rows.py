@@ -1,5 +1,6 @@
 """The tables under comparison, as arrays with the same columns and the same category codes."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
@@ -28,7 +29,7 @@ class Columns:
     """None for a number."""
     label: str | None
     families: tuple[str, ...]
-    """The commonest in the real rows come first."""
+    """The commonest come first."""
     is_attack: Flags
     """For each family."""
 
@@ -124,9 +125,14 @@ def _check(frame: Frame, real: Frame) -> None:
 
 
 def _vocabulary(columns: Sequence["pd.Series[Any]"]) -> tuple[str, ...]:
-    """Every value that occurs, the first column's commonest first."""
-    counts = (column.value_counts() for column in columns)
-    return tuple(dict.fromkeys(str(value) for c in counts for value in c.index[c > 0]))
+    """Every value that occurs, the commonest first.
+
+    All the tables count alike, or a value's code would tell which table has it.
+    """
+    counts: Counter[str] = Counter()
+    for column in columns:
+        counts += Counter({str(value): count for value, count in column.value_counts().items()})
+    return tuple(sorted(counts, key=lambda value: (-counts[value], value)))
 
 
 def _codes(column: "pd.Series[Any]", vocabulary: Sequence[str]) -> Indices:
