@@ -31,8 +31,8 @@ def write_lines(path, lines):
     return path
 
 
-def read(source, label=None, schema=SCHEMA):
-    with open_table(source, [schema], label=label) as table:
+def read(source, label=None, schema=None):
+    with open_table(source, schema, label=label) as table:
         return table, encode(table, Domain(table.schema), silent)
 
 

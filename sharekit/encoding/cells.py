@@ -6,7 +6,13 @@ from collections.abc import Callable
 from functools import lru_cache
 from typing import NamedTuple
 
+import numpy as np
+from numpy.typing import NDArray
+
+from sharekit.encoding.kinds import Parsed
+from sharekit.encoding.numbers import NO_MARK, thousands_marks
 from sharekit.encoding.spelling import CASES, NUMBER_STYLES, spell_case, spell_number
+from sharekit.ingest.patterns import matches
 from sharekit.ingest.schema import Number, Schema, bare, value_key
 from sharekit.privacy.records import MISSING
 
@@ -44,6 +50,19 @@ def read_number(text: str, column: Number, decimal_comma: bool) -> float:
         return float(text.removesuffix("%")) / (100 if text.endswith("%") else 1)
     except ValueError:
         return math.nan
+
+
+def numbers_of(
+    parsed: Parsed, column: Number, thousands: tuple[int, ...], delimiter: str
+) -> NDArray[np.float64]:
+    """Where a schema gives the decimals, they settle what 1.250 means; elsewhere `thousands`."""
+    if not column.is_open and column.grid != "universal":
+        thousands = () if column.decimals else thousands_marks(NO_MARK, delimiter)
+    values = parsed.numbers.read(thousands)
+    if np.isnan(values).any():
+        for truth, word in enumerate(("false", "true")):
+            values[matches(parsed.texts, f"(?i:{word})")] = truth
+    return values
 
 
 def _read_number(text: str, column: Number, decimal_comma: bool) -> Cell:

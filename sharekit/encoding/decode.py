@@ -57,10 +57,7 @@ class Decoder:
                 columns[heading] = spelled.take(values[name])
                 if all(map(_WHOLE_NUMBER.fullmatch, self._possible_values(name))):
                     columns[heading] = columns[heading].astype(np.int64)
-        frame = pd.DataFrame(columns)
-        if self.layout.row_number_heading is not None:
-            frame.insert(0, self.layout.row_number_heading, first_row + np.arange(len(frame)))
-        return frame
+        return pd.DataFrame(columns)
 
     def output_columns(self, layout: Layout) -> list[OutputColumn]:
         """How the columns of a frame are written in the given layout."""
@@ -71,8 +68,6 @@ class Decoder:
         )
         spelling = self.spelling if same_format else self.spelling.with_decimal_points()
         columns = []
-        if layout.row_number_heading is not None:
-            columns.append(OutputColumn(layout.row_number_heading))
         for name, heading in self.headings.items():
             column = schema.columns[name]
             if isinstance(column, Number):

@@ -84,7 +84,7 @@ def encode(table: Table, domain: Domain, progress: Progress) -> EncodedTable:
         legible = 2 * unreadable.sum(axis=0) <= len(columns)
         usable = legible & (columns[schema.label].value != MISSING if schema.label else True)
 
-        votes = _ballots(schema, columns, usable, chunk.broken_lines)
+        votes = _ballots(schema, columns, usable, chunk.skipped_lines)
         units = findings.rows + findings.broken_lines + np.arange(len(votes))
         cells.append(Chunk(_grid_cells(domain, columns)[usable], units[: usable.sum()]))
         ballots.append(Chunk(votes, units))
@@ -92,7 +92,7 @@ def encode(table: Table, domain: Domain, progress: Progress) -> EncodedTable:
         row_hashes.append(np.asarray(pd.util.hash_pandas_object(values, index=False), np.uint64))
 
         findings.rows += len(usable)
-        findings.broken_lines += chunk.broken_lines
+        findings.broken_lines += chunk.skipped_lines
         findings.rows_left_out += int((~usable).sum())
         for (name, column), text, bad in zip(
             columns.items(), chunk.columns, unreadable & legible, strict=True

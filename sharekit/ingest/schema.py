@@ -4,67 +4,29 @@ import math
 import re
 import tomllib
 import unicodedata
-from functools import cached_property
+from collections.abc import Mapping
+from functools import cache, cached_property
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic import Field, ValidationError, model_validator
 
 from sharekit.errors import InputError
+from sharekit.ingest.columns import (
+    MAX_VALUES,
+    Category,
+    Column,
+    Document,
+    Identifier,
+    Number,
+    Timestamp,
+    Unknown,
+)
 
-MAX_COLUMNS = 256
-MAX_VALUES = 4_096
-MAX_TICKS = 10**12
+__all__ = ["Category", "Column", "Document", "Identifier", "Number", "Timestamp", "Unknown"]
+
+MAX_COLUMNS = 1_024
 MAX_SCHEMA_BYTES = 4 << 20
-
-
-class Document(BaseModel):
-    """A part of a stored format: immutable, finite, and with no unknown fields."""
-
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
-
-
-class _Column(Document):
-    aliases: tuple[str, ...] = ()
-    optional: bool = False
-    reveals_label: bool = False
-
-
-class Number(_Column):
-    """A number from `low` to `high`, held as a whole count of ticks of 10^-decimals."""
-
-    type: Literal["number"]
-    low: float = Field(0, ge=-MAX_TICKS, le=MAX_TICKS)
-    high: float = Field(ge=-MAX_TICKS, le=MAX_TICKS)
-    decimals: int = Field(0, ge=0, le=9)
-    grid: Literal["coarse", "fine"] = "coarse"
-    nominal: bool = False
-
-    @property
-    def lowest_tick(self) -> int:
-        return round(self.low * 10.0**self.decimals)
-
-    @property
-    def span_ticks(self) -> int:
-        return round(self.high * 10.0**self.decimals) - self.lowest_tick
-
-    @model_validator(mode="after")
-    def _check_range(self) -> Self:
-        if not 0 <= self.span_ticks <= MAX_TICKS or abs(self.lowest_tick) > MAX_TICKS:
-            raise ValueError(f"low to high must rise, by at most {MAX_TICKS:,} steps")
-        if self.nominal and (self.decimals or self.span_ticks > 100):
-            raise ValueError("a nominal number must be whole, with high - low at most 100")
-        return self
-
-
-class Category(_Column):
-    type: Literal["category"]
-    values: tuple[Annotated[str, Field(pattern=r"^[^\x00-\x1f]{1,200}$")], ...] = Field(
-        min_length=1, max_length=MAX_VALUES
-    )
-
-
-Column = Annotated[Number | Category, Field(discriminator="type")]
 
 
 class Schema(Document):
@@ -72,22 +34,35 @@ class Schema(Document):
     name: str
     columns: dict[str, Column] = Field(min_length=1, max_length=MAX_COLUMNS)
     label: str | None = None
-    families: dict[str, tuple[str, ...]] = {}
+    families: dict[str, tuple[str, ...]] = Field(default_factory=dict)
+    harmless: tuple[str, ...] = ()
+    """Labels of harmless traffic, besides the usual words for it."""
     attributes: tuple[str, ...] = ()
     joint: tuple[tuple[str, ...], ...] = ()
+    ordered: tuple[tuple[str, str], ...] = Field(default=(), max_length=MAX_COLUMNS)
+    """Pairs of columns of which the first never exceeds the second."""
+    copies: tuple[tuple[str, str], ...] = Field(default=(), max_length=MAX_COLUMNS)
+    spans: tuple[tuple[str, str, str], ...] = Field(default=(), max_length=MAX_COLUMNS)
+    """A start, a duration in seconds, and the end that they add up to."""
     caveats: tuple[str, ...] = ()
+
+    @property
+    def is_open(self) -> bool:
+        """Whether some column's domain is left to be learned."""
+        return any(column.is_open for column in self.columns.values())
 
     def vocabulary(self, name: str) -> tuple[str, ...]:
         """A category column's values; the label's include every family and its members."""
         column = self.columns[name]
         assert isinstance(column, Category)
-        values = list(column.values)
-        if name == self.label:
-            values += [v for family, members in self.families.items() for v in (family, *members)]
-        return tuple(dict.fromkeys(values))
+        if name != self.label or not self.families:
+            return column.values
+        taken = set(map(value_key, column.values))
+        named = (v for family, members in self.families.items() for v in (family, *members))
+        return (*column.values, *dict.fromkeys(v for v in named if value_key(v) not in taken))
 
     def family_of(self, label: str) -> str:
-        return next((name for name, members in self.families.items() if label in members), label)
+        return self._families_by_key.get(value_key(label), label)
 
     def column_named(self, heading: str) -> str | None:
         """The column that a header cell means, whatever its case, spacing or punctuation."""
@@ -106,43 +81,85 @@ class Schema(Document):
         return aliases | {name_key(name): name for name in self.columns}
 
     @cached_property
+    def _families_by_key(self) -> dict[str, str]:
+        return {value_key(v): name for name, members in self.families.items() for v in members}
+
+    @cached_property
     def _category_keys(self) -> set[str]:
         names = (name for name, column in self.columns.items() if isinstance(column, Category))
         return {value_key(value) for name in names for value in self.vocabulary(name)}
 
-    def restricted_to(self, names: list[str]) -> "Schema":
-        """This schema for a file that holds just these columns, in this order."""
-        label = self.label if self.label in names else None
-        return Schema(
-            version=self.version,
-            name=self.name,
-            columns={name: self.columns[name] for name in names},
-            label=label,
-            families=self.families if label else {},
-            attributes=tuple(name for name in self.attributes if name in names),
-            joint=tuple(group for group in self.joint if set(group) <= set(names)),
-            caveats=self.caveats,
+    def with_columns(self, columns: Mapping[str, Column], **changes: object) -> "Schema":
+        """This schema for a table of just these columns. What no longer applies is dropped."""
+        fields = {name: getattr(self, name) for name in type(self).model_fields}
+        draft = Schema.model_construct(None, **(fields | changes | {"columns": dict(columns)}))
+        label = draft.label if draft._are(Category, draft.label or "") else None
+        joint: list[tuple[str, ...]] = []
+        for group in draft.joint:
+            if draft._can_join(group) and not any(set(group) & set(other) for other in joint):
+                joint.append(group)
+        kept = {
+            "label": label,
+            "families": draft.families if label and label == self.label else {},
+            "attributes": tuple(name for name in draft.attributes if name in columns),
+            "joint": tuple(joint),
+            "ordered": tuple(filter(draft._can_order, draft.ordered)),
+            "copies": tuple(filter(draft._can_copy, draft.copies)),
+            "spans": tuple(filter(draft._can_span, draft.spans)),
+        }
+        return Schema(**{name: getattr(draft, name) for name in fields} | kept)
+
+    def _are(self, kind: type, *names: str) -> bool:
+        return all(isinstance(self.columns.get(name), kind) for name in names)
+
+    def _may_be(self, kind: type, *names: str) -> bool:
+        return all(self._are(kind, name) or self._are(Unknown, name) for name in names)
+
+    def _can_join(self, group: tuple[str, ...]) -> bool:
+        sizes = (len(self.vocabulary(name)) for name in group if self._are(Category, name))
+        fits = self._may_be(Category, *group) and math.prod(sizes) <= MAX_VALUES
+        return fits and 0 < len(set(group)) == len(group) and self.label not in group[1:]
+
+    def _can_order(self, pair: tuple[str, str]) -> bool:
+        return pair[0] != pair[1] and (
+            self._may_be(Number, *pair) or self._may_be(Timestamp, *pair)
         )
+
+    def _can_copy(self, pair: tuple[str, str]) -> bool:
+        return self._may_be(Number, *pair) and all(pair[0] != copy for _, copy in self.copies)
+
+    def _can_span(self, span: tuple[str, str, str]) -> bool:
+        start, duration, end = span
+        is_chained = any(start == other for *_, other in self.spans)
+        return self._are(Timestamp, start, end) and self._are(Number, duration) and not is_chained
 
     @model_validator(mode="after")
     def _check_references(self) -> Self:
-        categories = {n for n, column in self.columns.items() if isinstance(column, Category)}
         joined = [name for group in self.joint for name in group]
-        if self.label is not None and self.label not in categories:
+        if self.label is not None and not self._are(Category, self.label):
             raise ValueError(f"the label {self.label!r} must be a category column")
         if self.families and self.label is None:
             raise ValueError("families need a label")
         if unknown := set(self.attributes) - set(self.columns):
             raise ValueError(f"the attribute {min(unknown)!r} is not a column")
-        if not set(joined) <= categories - {self.label} or len(set(joined)) < len(joined):
-            raise ValueError("joint groups take category columns but the label, each once")
-        for group in (*self.joint, *((name,) for name in categories)):
-            if not group or math.prod(len(self.vocabulary(name)) for name in group) > MAX_VALUES:
-                raise ValueError(f"{' and '.join(group)} must have 1 to {MAX_VALUES:,} values")
-        for name in categories:
-            values = self.vocabulary(name)
-            if len({value_key(value) for value in values}) < len(values):
-                raise ValueError(f"{name} has values that differ only in case or a final dot")
+        if not all(map(self._can_join, self.joint)) or len(set(joined)) < len(joined):
+            raise ValueError(
+                "joint groups take category columns, each once and the label first, with up to "
+                f"{MAX_VALUES:,} combinations"
+            )
+        if not all(map(self._can_order, self.ordered)):
+            raise ValueError("ordered pairs take two numbers or two timestamps")
+        if not all(map(self._can_copy, self.copies)):
+            raise ValueError("copies take a number that is no copy itself, and then its copy")
+        if not all(map(self._can_span, self.spans)):
+            raise ValueError("spans take a timestamp, a number of seconds and another timestamp")
+        for name, column in self.columns.items():
+            if isinstance(column, Category):
+                values = self.vocabulary(name)
+                if len(values) > MAX_VALUES:
+                    raise ValueError(f"{name} has over {MAX_VALUES:,} values")
+                if len({category_key(column, value) for value in values}) < len(values):
+                    raise ValueError(f"{name} has values that differ only in case or a final dot")
         if len({name_key(name) for name in self.columns}) < len(self.columns):
             raise ValueError("column names must differ in more than case and punctuation")
         return self
@@ -159,9 +176,18 @@ def name_key(heading: str) -> str:
 
 def value_key(text: str) -> str:
     """What is left of a category value without its case, padding, quotes and final dot."""
-    return bare(text).removesuffix(".").casefold()
+    text = bare(text).casefold()
+    if re.fullmatch(r"-?\d+[.,]0+", text):
+        return text.rstrip("0")[:-1]
+    return text.removesuffix(".") if text.count(".") == 1 else text
 
 
+def category_key(column: Category, text: str) -> str:
+    """In flags, case and dots carry meaning."""
+    return bare(text) if column.type == "flags" else value_key(text)
+
+
+@cache
 def builtin_schemas() -> dict[str, Schema]:
     package = Path(__file__).parents[1]
     # A wheel carries the folder inside the package; a checkout has it beside the package.

@@ -1,109 +1,211 @@
-"""The one table reader: a file or DataFrame as a stream of chunks of text columns."""
+"""The one table reader: files or a DataFrame as a stream of chunks of text columns."""
 
-import gzip
 import io
+import lzma
+import re
+import zipfile
 import zlib
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import chain
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 import pyarrow as pa
-import pyarrow.parquet
 
-from sharekit.errors import InputError
-from sharekit.ingest.layout import (
-    Delimiter,
-    Format,
-    Layout,
-    Match,
-    MismatchError,
-    known_extension,
-    match_names,
-    match_width,
-)
-from sharekit.ingest.schema import Schema
-from sharekit.ingest.text import CHUNK_ROWS, TextChunk, read_text
+from sharekit.errors import InputError, UsageError
+from sharekit.ingest.formats.arff import is_arff, read_arff
+from sharekit.ingest.formats.columnar import read_dataframe, read_parquet
+from sharekit.ingest.formats.json_lines import ChooseKeys, all_keys, is_json, read_json
+from sharekit.ingest.formats.lines import line_blocks, unpacked
+from sharekit.ingest.formats.reading import HEAD_LINES, Reading, TextChunk
+from sharekit.ingest.formats.separated import read_separated
+from sharekit.ingest.formats.zeek import is_zeek, read_zeek
+from sharekit.ingest.header import Expectation
+from sharekit.ingest.layout import Layout, MismatchError, known_extension
+from sharekit.ingest.matching import NO_SCHEMA, column_called, match
+from sharekit.ingest.schema import Schema, builtin_schemas, load_schema
+from sharekit.ingest.writer import OutputColumn
 
-_Reading = tuple[Format, Delimiter, Match, Iterator[TextChunk]]
+Source = str | Path | pd.DataFrame | Sequence[str | Path]
+
+_CONTROL = re.compile(r"[\x00-\x08\x0e-\x1f]")
+_DAMAGE = (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, NotImplementedError)
 
 
 @dataclass(frozen=True)
 class Table:
     name: str
     schema: Schema
+    """An entry for each column of the file, in its order: a schema's, or what the heading says."""
     layout: Layout
     notes: tuple[str, ...]
     chunks: Iterator[TextChunk]
+    output_columns: tuple[OutputColumn, ...]
+    """With `title` and `layout`, what `write_table` needs to write the chunks back as they were."""
+    title: str
+
+    def column_called(self, heading: str) -> str | None:
+        return column_called(heading, self.schema, self.layout.headings)
+
+
+def paths_of(source: Source) -> list[Path]:
+    if isinstance(source, pd.DataFrame):
+        return []
+    return [Path(source)] if isinstance(source, str | Path) else list(map(Path, source))
 
 
 @contextmanager
 def open_table(
-    source: Path | pd.DataFrame, schemas: Sequence[Schema], *, label: str | None = None
+    source: Source,
+    schema: Schema | str | Path | None = None,
+    *,
+    label: str | None = None,
+    header: bool | None = None,
+    named: Sequence[str] = (),
+    guess_header: bool = False,
+    choose_keys: ChooseKeys = all_keys,
 ) -> Iterator[Table]:
-    """Recognise a table by one of the schemas. Its chunks can be read until the block ends."""
-    name = "the DataFrame" if isinstance(source, pd.DataFrame) else str(source)
+    """Open one table, or several as one. Its chunks can be read until the block ends.
+
+    `named` are further headings that the caller's options name. A first line that could be a
+    header or a row is refused, unless `header` or `guess_header` settles it.
+    """
+    builtin = [] if schema == NO_SCHEMA else list(builtin_schemas().values())
+    if isinstance(schema, str | Path):
+        schema = None if schema == NO_SCHEMA else load_schema(schema)
+    wanted = (*named, *filter(None, [label]))
+    expected = Expectation(builtin, schema, label, wanted, header, guess_header)
+    paths = paths_of(source)
+    if len({path.resolve() for path in paths}) < len(paths):
+        raise UsageError("an input is given twice, which would count its rows twice; give it once")
+    if not paths and not isinstance(source, pd.DataFrame):
+        raise UsageError("no input is given; name a table")
+    name = str(paths[0]) if paths else "the DataFrame"
     try:
         with ExitStack() as stack:
-            if isinstance(source, pd.DataFrame):
-                starts = range(0, len(source), CHUNK_ROWS)
-                frames = (source.iloc[start : start + CHUNK_ROWS] for start in starts)
-                reading = _read_frames("csv", list(source.columns), frames, schemas, label)
-            else:
-                reading = _read_file(stack.enter_context(source.open("rb")), schemas, label)
-            form, delimiter, match, chunks = reading
-            layout = Layout(
-                format=form,
-                delimiter=delimiter,
-                extension=known_extension(Path(name)),
-                headings=match.headings,
-                row_number_heading=match.row_number_heading,
+            with _blamed_on(name):
+                if isinstance(source, pd.DataFrame):
+                    reading = read_dataframe(source, expected)
+                else:
+                    reading = _read_file(paths[0], stack, expected, choose_keys, paths[1:])
+                found = match(reading.layout.headings, reading.width, reading.first_rows, expected)
+            layout = reading.layout.model_copy(update={"extension": known_extension(Path(name))})
+            later = [] if layout.format == "json" else paths[1:]
+            chunks = chain(
+                _checked(name, reading.chunks),
+                *(_checked(str(p), _continuation(p, found, layout, expected)) for p in later),
             )
-            yield Table(name, match.schema, layout, match.notes, chunks)
-    except MismatchError as error:
-        raise InputError(f"cannot use {name}: {error}") from error
-    except (OSError, EOFError, zlib.error, pa.ArrowException) as error:
-        cause = getattr(error, "strerror", None) or "it is damaged or cut short"
-        raise InputError(f"cannot read {name}: {cause}; give the path of a whole table") from error
+            notes = []
+            if paths and layout.headings is None and found.name == NO_SCHEMA and header is None:
+                notes.append("No header was found. If the first line is one, pass --header.")
+            if len(paths) > 1:
+                name += f" and {len(paths) - 1} more"
+            columns = _output_columns(reading, found)
+            yield Table(name, found, layout, tuple(notes), chunks, columns, reading.title)
     finally:
         pa.default_memory_pool().release_unused()
 
 
-def _read_file(file: io.BufferedReader, schemas: Sequence[Schema], label: str | None) -> _Reading:
-    magic = file.peek(4)[:4]
-    if magic != b"PAR1":
-        is_gzip = magic[:2] == b"\x1f\x8b"
-        return read_text(gzip.GzipFile(fileobj=file) if is_gzip else file, schemas, label)
-    parquet = pyarrow.parquet.ParquetFile(file)
-    names = [name for name in parquet.schema_arrow.names if not name.startswith("__index_level")]
-    batches = parquet.iter_batches(CHUNK_ROWS, columns=names)
-    frames = (batch.to_pandas(ignore_metadata=True) for batch in batches)
-    return _read_frames("parquet", names, frames, schemas, label)
+@contextmanager
+def _blamed_on(name: str) -> Iterator[None]:
+    try:
+        yield
+    except MismatchError as error:
+        raise InputError(f"cannot use {name}: {error}") from error
+    except (*_DAMAGE, pa.ArrowException) as error:
+        cause = getattr(error, "strerror", None) or "it is damaged or cut short"
+        raise InputError(f"cannot read {name}: {cause}; give the path of a whole table") from error
 
 
-def _read_frames(
-    form: Format,
-    names: Sequence[object],
-    frames: Iterable[pd.DataFrame],
-    schemas: Sequence[Schema],
-    label: str | None,
-) -> _Reading:
-    if names == list(range(len(names))):
-        match = match_width(list(range(len(names))), schemas, label)
-    else:
-        match = match_names(list(map(str, names)), schemas, label)
-    chunks = (TextChunk([_as_text(f.iloc[:, i]) for i in match.positions]) for f in frames)
-    return form, ",", match, chunks
+def _checked(name: str, chunks: Iterator[TextChunk]) -> Iterator[TextChunk]:
+    with _blamed_on(name):
+        yield from chunks
 
 
-def _as_text(column: "pd.Series[Any]") -> pa.DictionaryArray:
-    """One odd cell can change a column's type, so a cell's text must not depend on that type."""
-    # Arrow tells values apart by their bits, where pandas would let -0.0 stand for every zero.
-    cells = column if column.dtype.kind in "iuf" else column.astype(str)
-    encoded = pa.table({"cells": cells})["cells"].combine_chunks()
-    encoded = encoded.dictionary_encode(null_encoding="encode")
-    values = encoded.dictionary.to_pylist()
-    texts = ["" if value is None else str(value).removesuffix(".0") for value in values]
-    return pa.DictionaryArray.from_arrays(encoded.indices, pa.array(texts, pa.string()))
+def _read_file(
+    path: Path,
+    stack: ExitStack,
+    expected: Expectation,
+    choose_keys: ChooseKeys,
+    later: Sequence[Path] = (),
+) -> Reading:
+    file = unpacked(stack.enter_context(path.open("rb")), stack)
+    if file.peek(4)[:4] == b"PAR1":
+        return read_parquet(file, expected)
+    first, rest = _lines(file)
+    if is_zeek(first):
+        return read_zeek(first, rest)
+    if is_arff(first):
+        return read_arff(first, rest)
+    if is_json(first):
+        return read_json(chain([first], rest, *map(_json_lines, later)), choose_keys)
+    return read_separated(first, rest, expected)
+
+
+def _lines(file: io.BufferedReader) -> tuple[pa.StringArray, Iterator[pa.StringArray]]:
+    blocks = line_blocks(file)
+    first = pa.array([], pa.string())
+    while len(first) < HEAD_LINES and (block := next(blocks, None)) is not None:
+        first = pa.concat_arrays([first, block])
+    head = first[:HEAD_LINES].to_pylist()
+    if not head:
+        raise MismatchError("it is empty; give a table with rows")
+    if 2 * sum(bool(_CONTROL.search(line)) for line in head) > len(head):
+        raise MismatchError(
+            "it is not text; give a table as CSV, ARFF, Parquet, JSON lines or a Zeek log. "
+            "For a capture, run `sharekit flows` first; for nfdump's own files, `nfdump -o csv`"
+        )
+    return first, blocks
+
+
+def _json_lines(path: Path) -> Iterator[pa.StringArray]:
+    with _blamed_on(str(path)), ExitStack() as stack:
+        first, rest = _lines(unpacked(stack.enter_context(path.open("rb")), stack))
+        if not is_json(first):
+            raise MismatchError("it is not JSON lines, as the first input is; give one format")
+        yield first
+        yield from rest
+
+
+def _continuation(
+    path: Path, schema: Schema, layout: Layout, expected: Expectation
+) -> Iterator[TextChunk]:
+    """A later input's chunks, with its columns in the first one's order."""
+
+    def refuse(_: object) -> list[str]:
+        raise MismatchError("it is JSON lines, as the first input is not; give one format")
+
+    expected = replace(expected, given=with_headings(schema, layout), label=None)
+    with ExitStack() as stack:
+        reading = _read_file(path, stack, expected, refuse)
+        own = match(reading.layout.headings, reading.width, reading.first_rows, expected)
+        names = list(own.columns)
+        if odd := set(names) ^ set(schema.columns):
+            raise MismatchError(
+                f"only one of it and the first input has the column {min(odd)!r}; "
+                "give tables with the same columns"
+            )
+        order = list(map(names.index, schema.columns))
+        for chunk in reading.chunks:
+            yield replace(chunk, columns=[chunk.columns[index] for index in order])
+
+
+def with_headings(schema: Schema, layout: Layout) -> Schema:
+    """A table's schema, which also knows its columns by that table's headings."""
+    pairs = zip(schema.columns.items(), layout.headings or schema.columns, strict=True)
+    return schema.with_columns(
+        {n: c.model_copy(update={"aliases": (*c.aliases, heading)}) for (n, c), heading in pairs}
+    )
+
+
+def _output_columns(reading: Reading, schema: Schema) -> tuple[OutputColumn, ...]:
+    return tuple(
+        OutputColumn(
+            heading,
+            arrow_type=reading.arrow_types[index] if reading.arrow_types else None,
+            zeek_type=reading.zeek_types[index] if reading.zeek_types else None,
+        )
+        for index, heading in enumerate(reading.layout.headings or schema.columns)
+    )

@@ -125,8 +125,7 @@ def _read(archive: zipfile.ZipFile) -> Model:
     domain = Domain(description.table_schema)
     headings = description.layout.headings
     if headings is not None:
-        names = {*headings, description.layout.row_number_heading}
-        _require(len(headings) == len(names) - 1 == len(domain.schema.columns))
+        _require(len(headings) == len(domain.schema.columns))
 
     ends = np.cumsum([field.size for field in domain.fields])
     bin_of_cell, cell_counts = array("bin_of_cell", np.int16), array("cell_counts", np.float64)

@@ -9,7 +9,6 @@ from sharekit.encoding.domain import Domain
 from sharekit.encoding.encode import encode
 from sharekit.errors import UsageError
 from sharekit.files import check_outputs
-from sharekit.ingest.schema import builtin_schemas, load_schema
 from sharekit.ingest.table import open_table
 from sharekit.ingest.writer import layout_for
 from sharekit.privacy.history import History
@@ -52,8 +51,9 @@ def synth(
     inputs = [Path(path) for path in (source, schema) if isinstance(path, str | Path)]
     check_outputs(output_files(output_path, model_path), inputs=inputs)
 
-    schemas = list(builtin_schemas().values()) if schema is None else [load_schema(schema)]
-    with open_table(source, schemas, label=label) as table:
+    with open_table(source, schema, label=label) as table:
+        if table.schema.is_open:
+            raise UsageError(f"{table.name} needs a schema that gives every column's domain")
         if output_path is not None:
             layout_for(output_path, table.layout)
         domain = Domain(table.schema)

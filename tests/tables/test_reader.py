@@ -1,17 +1,23 @@
+import bz2
 import csv
 import gzip
 import io
+import lzma
+import re
 from collections import Counter
 
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
+from hypothesis import assume, given
 from hypothesis import strategies as st
 
-from sharekit import InputError
+from sharekit import InputError, UsageError
+from sharekit.encoding.frame import read_frame
+from sharekit.ingest.gathered import gather
 from sharekit.ingest.schema import Schema
-from tests.kdd import NAMES, changed, codes, example_lines, read, write_lines
+from sharekit.ingest.table import open_table
+from tests.kdd import NAMES, changed, example_lines, write_lines
 
 LINES = example_lines(150)
 HEADER = ",".join(NAMES)
@@ -28,6 +34,11 @@ SAVED_AS = {
     "bom": "\ufeff" + HEADED,
     "utf-16": HEADED.replace(",", "\t").encode("utf-16"),
     "gzip under another name": gzip.compress(BODY.encode()),
+    "bzip2": bz2.compress(HEADED.encode()),
+    "xz": lzma.compress(HEADED.encode()),
+    "spaces": HEADED.replace(",", "  "),
+    "json lines": FRAME.to_json(orient="records", lines=True),
+    "zeek": "#separator \\x09\n#fields\t" + HEADED.replace(",", "\t") + "#close\tnow\n",
     "semicolons": BODY.replace(",", ";"),
     "decimal commas": HEADED.replace(",", ";").replace(".", ","),
     "full-width": HEADED.replace("tcp", "\uff54cp").replace(",0.", ",\uff10\uff0e"),
@@ -63,7 +74,7 @@ SAVED_AS = {
 
 @pytest.fixture(scope="module")
 def clean(tmp_path_factory):
-    return read(write_lines(tmp_path_factory.mktemp("clean") / "clean.csv", LINES))[1]
+    return read_frame(write_lines(tmp_path_factory.mktemp("clean") / "clean.csv", LINES)).values
 
 
 def saved(tmp_path, content):
@@ -72,17 +83,28 @@ def saved(tmp_path, content):
     return path
 
 
+def opened(source, *arguments, **options):
+    """As synthesis reads it: the table, and its rows of text."""
+    with open_table(source, *arguments, **options) as table:
+        columns = gather(table).columns.values()
+    return table, list(zip(*(c.texts.take(c.indices).to_pylist() for c in columns), strict=True))
+
+
 def assert_one_row_more_at_most(found, expected):
-    found, expected = (Counter(map(tuple, codes(rows).tolist())) for rows in (found, expected))
-    assert expected <= found
-    assert (found - expected).total() <= 1
+    assert Counter(expected) <= Counter(found)
+    assert len(found) <= len(expected) + 1
+
+
+def assert_same_values(found, expected):
+    rows = found[found["label"].isin(expected["label"])].iloc[:, -43:]
+    assert rows.to_numpy().tolist() == expected.to_numpy().tolist()
 
 
 @pytest.mark.parametrize("form", SAVED_AS)
 def test_a_file_as_users_save_it_reads_like_the_clean_one(tmp_path, clean, form):
-    _, encoded = read(saved(tmp_path, SAVED_AS[form]))
-    assert np.array_equal(codes(encoded.cells), codes(clean.cells))
-    assert encoded.content_hash == clean.content_hash
+    path = saved(tmp_path, SAVED_AS[form])
+    assert opened(path)[0].schema.name == "nsl-kdd"
+    assert_same_values(read_frame(path).values, clean)
 
 
 @pytest.mark.parametrize(
@@ -90,64 +112,102 @@ def test_a_file_as_users_save_it_reads_like_the_clean_one(tmp_path, clean, form)
     [FRAME, FRAME.set_axis(range(43), axis=1), FRAME.astype(str), FRAME.astype("category")],
 )
 def test_a_dataframe_reads_like_the_file(clean, frame):
-    assert np.array_equal(codes(read(frame)[1].cells), codes(clean.cells))
-
-
-def test_order_and_optional_columns_do_not_change_which_data_it_is(clean):
-    table, encoded = read(FRAME.iloc[::-1, -2::-1])
-    assert list(table.schema.columns) == NAMES[-2::-1]
-    assert encoded.content_hash == clean.content_hash
-    assert read(FRAME.iloc[1:])[1].content_hash != clean.content_hash
+    assert_same_values(read_frame(frame).values, clean)
 
 
 def test_headings_are_kept_as_given_and_label_finds_an_unusual_one():
-    frame = FRAME.rename(columns={"label": " Verdict"}).iloc[:, ::-1]
-    assert read(frame, label="verdict")[0].layout.headings == tuple(frame.columns)
-    with pytest.raises(InputError, match="' Verdict' is not in the schema"):
-        read(frame)
-    with pytest.raises(InputError, match="no label column 'result'"):
-        read(frame, label="result")
+    frame = FRAME.rename(columns={"label": " Result"}).iloc[:, ::-1]
+    table, _ = opened(frame, label="result")
+    assert (table.layout.headings, table.schema.label) == (tuple(frame.columns), "label")
+    with pytest.raises(InputError, match="no label column 'kind'"):
+        opened(frame, label="kind")
 
 
 @pytest.mark.parametrize("first", [changed(LINES[0], service="secret"), ",".join(["secret"] * 43)])
 def test_a_data_row_is_never_the_header(tmp_path, first):
     path = write_lines(tmp_path / "t.csv", [first, *LINES])
-    assert read(path)[0].layout.headings is None
+    assert opened(path)[0].layout.headings is None
     with pytest.raises(InputError, match="header=None"):
-        read(pd.read_csv(path))
+        opened(pd.read_csv(path))
+
+
+WORDS = ["tcp,web,benign", "udp,dns,benign", "icmp,ping,attack"] * 9
+MIXED = [f"tcp,{n},0.{n},benign" for n in range(30)]
+
+
+@pytest.mark.parametrize(
+    ("first", "rows", "options", "is_header"),
+    [
+        ("proto,service,label", WORDS, {}, True),
+        ("tcp,web,benign", WORDS, {}, False),
+        ("tcp,secret,unheard", WORDS, {}, False),
+        ("tcp,web,benign", WORDS, {"header": True}, True),
+        ("alpha,beta,gamma", WORDS, {}, None),
+        ("alpha,beta,gamma", WORDS, {"label": "Gamma"}, True),
+        ("alpha,beta,gamma", WORDS, {"header": False}, False),
+        ("f1,f2,f3", WORDS, {}, True),
+        ("alpha,beta,gamma,delta", MIXED, {}, True),
+        ("secret,987654321,oops,unheard", MIXED, {}, False),
+        ("secret,NaN,-,unheard", MIXED, {}, False),
+        ("secret,,,unheard", MIXED, {}, None),
+        ("secret,oops,wrong,benign", MIXED, {}, False),
+    ],
+)
+def test_what_passes_for_a_header_without_a_schema(tmp_path, first, rows, options, is_header):
+    path = write_lines(tmp_path / "t.csv", [first, *rows])
+    if is_header is None:
+        try:
+            assert opened(path, **options)[0].layout.headings is None
+        except InputError as error:
+            assert "--header" in str(error)  # noqa: PT017
+    else:
+        headings = opened(path, **options)[0].layout.headings
+        assert headings == (tuple(first.split(",")) if is_header else None)
 
 
 odd_cells = st.sampled_from(["", '"', 'a"b', '"a', "nan", "-inf", "1e999", "\0", "1,5", ";", "é"])
 odd_lines = st.one_of(
     st.text(st.characters(codec="utf-8", exclude_characters="\r\n"), max_size=60),
-    st.sampled_from(["@relation x", changed(LINES[0], difficulty=""), "x" * 70_000]),
+    st.sampled_from(["@relation x", changed(LINES[0], difficulty=""), "x" * 170_000, "{}", "["]),
     st.dictionaries(st.sampled_from(NAMES), odd_cells).map(lambda c: changed(LINES[0], **c)),
 )
 
 
 @given(odd_lines, st.sampled_from([0, 1, 75, 150]))
-def test_one_more_line_changes_no_other_row_and_stops_nothing(tmp_path_factory, clean, line, at):
+def test_one_more_line_changes_no_other_row_and_stops_nothing(tmp_path_factory, line, at):
     path = write_lines(tmp_path_factory.mktemp("odd") / "t.csv", [*LINES[:at], line, *LINES[at:]])
-    table, encoded = read(path)
+    table, rows = opened(path)
     assert (list(table.schema.columns), table.layout.headings) == (NAMES, None)
-    for found, expected in ((encoded.cells, clean.cells), (encoded.ballots, clean.ballots)):
-        assert_one_row_more_at_most(found, expected)
+    assert_one_row_more_at_most(rows, [tuple(line.split(",")) for line in LINES])
+
+
+@given(
+    st.lists(st.tuples(*[st.text('ab,;"\n ').map("x{}y".format)] * 3), min_size=1, max_size=6),
+    st.sampled_from([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]),
+)
+def test_quoted_text_reads_as_the_csv_module_wrote_it(tmp_path_factory, texts, quoting):
+    # Lines that hold nothing are dropped, and one that is a whole row by itself counts as one.
+    rows = [("1", *(re.sub("\n[^ab]*", "\nz", t) for t in row), "2", "3", "4") for row in texts]
+    file = io.StringIO()
+    csv.writer(file, quoting=quoting).writerows([[f"column{n}" for n in range(7)], *rows])
+    assume(
+        all(line.count(",") != 6 or '"' not in line for line in file.getvalue().split("\n")[1:])
+        or "\nz" not in file.getvalue()
+    )
+    assert opened(saved(tmp_path_factory.mktemp("quoted"), file.getvalue()))[1] == rows
 
 
 @pytest.mark.parametrize("odd", [-0.0, np.nan, 0.5, "text", "0\0", None])
 def test_one_odd_cell_of_a_dataframe_changes_no_other_row(odd):
-    frame = FRAME.assign(label=(FRAME["label"] != "normal") * 1.0)
-    extra = frame.iloc[:1].assign(label=odd, land=odd, serror_rate=odd)
-    (_, found), (_, expected) = read(pd.concat([extra, frame])), read(frame)
-    assert_one_row_more_at_most(found.cells, expected.cells)
-    assert_one_row_more_at_most(found.ballots, expected.ballots)
+    frame = FRAME.assign(label=(FRAME["label"] != "normal") * 1.0, hot=10**12, land=1e-5)
+    extra = frame.iloc[:1].assign(label=odd, hot=odd, land=odd, serror_rate=odd)
+    assert_one_row_more_at_most(opened(pd.concat([extra, frame]))[1], opened(frame)[1])
 
 
 def test_a_header_alone_settles_the_separator_and_the_width(tmp_path):
     lines = ["serror_rate;rerror_rate;count", *["0,5;0,5;"] * 120, "1,0;0,5;7"]
-    table, encoded = read(write_lines(tmp_path / "t.csv", lines))
-    assert (table.layout.delimiter, len(table.schema.columns)) == (";", 3)
-    assert len(codes(encoded.cells)) == 121
+    table, rows = opened(write_lines(tmp_path / "t.csv", lines))
+    assert (table.layout.delimiter, len(table.schema.columns), len(rows)) == (";", 3, 121)
 
 
 @pytest.mark.parametrize(
@@ -163,23 +223,20 @@ def test_values_that_are_also_column_names_make_no_header(tmp_path, first, headi
     columns = {name: {"type": "category", "values": own} for name, own in values.items()}
     schema = Schema(version=1, name="t", label="label", columns=columns)
     path = write_lines(tmp_path / "t.csv", [first, *["none,pass,good"] * 9])
-    assert read(path, schema=schema)[0].layout.headings == headings
+    assert opened(path, schema)[0].layout.headings == headings
 
 
-def test_values_outside_the_schema_are_reported(tmp_path):
-    odd = [changed(LINES[0], service="quic"), changed(LINES[0], count=900, label="normal")]
-    odd += [changed(LINES[0], label="ransom"), "1,2,3"]
-    _, encoded = read(write_lines(tmp_path / "t.csv", LINES + odd))
-    notes = "\n".join(encoded.findings.notes())
-    assert len(codes(encoded.cells)) == 152
-    for expected in (
-        "1 line(s)",
-        "1 row(s)",
-        "'quic'",
-        "'ransom'",
-        "count: 1 value(s) out of range",
-    ):
-        assert expected in notes
+def test_several_files_are_one_table_whatever_their_order_of_columns_and_format(tmp_path, clean):
+    paths = [tmp_path / name for name in ("a.csv", "b.parquet", "c.txt")]
+    FRAME[:50].to_csv(paths[0], index=False)
+    FRAME.iloc[50:100, ::-1].to_parquet(paths[1])
+    write_lines(paths[2], LINES[100:])
+    assert_same_values(read_frame(paths).values, clean)
+    FRAME.iloc[:, 1:].to_parquet(paths[1])
+    with pytest.raises(InputError, match=r"b\.parquet.*'duration'"):
+        read_frame(paths)
+    with pytest.raises(UsageError, match="twice"):
+        read_frame([paths[0], paths[0]])
 
 
 @pytest.mark.parametrize(
@@ -187,42 +244,50 @@ def test_values_outside_the_schema_are_reported(tmp_path):
     [
         ("", "it is empty"),
         ("\n \n", "it is empty"),
-        ("a,b\n1,2\n", "2 column"),
         (bytes(range(256)) * 9, "not text"),
         (gzip.compress(BODY.encode())[:-99], "damaged or cut short"),
         (b"PAR1junk", "damaged or cut short"),
         (ARFF_HEAD, "no @data"),
         ("x" * 17_000_000, "line of over"),
-        ("1," * 5_000, "5,001 column"),
+        ("1," * 5_000, "5,000 columns and the limit"),
+        ('[\n{"a": 1},\n{"a": 2}\n]', "one object a line"),
         (
             "\n".join(changed(x, difficulty="7" * (i % 2)) for i, x in enumerate(LINES)),
             "add a header",
         ),
-        (HEADED.replace("difficulty", "class"), "both mean label"),
-        (HEADED.replace("difficulty", "sensor"), "'sensor' is not in the schema"),
     ],
-    ids=range(12),
+    ids=range(10),
 )
 def test_a_wrong_file_is_refused_by_name_and_cause(tmp_path, content, cause):
     with pytest.raises(InputError, match=f"table.csv.*{cause}"):
-        read(saved(tmp_path, content))
+        opened(saved(tmp_path, content))
 
 
 @pytest.mark.parametrize(
-    ("name", "rows", "columns", "has_header"),
+    ("name", "schema", "shape", "label"),
     [
-        ("KDDTrain+.txt.gz", 125_973, 43, False),
-        ("KDDTrain+_20Percent.txt.gz", 25_192, 43, False),
-        ("KDDTest+.txt.gz", 22_544, 43, False),
-        ("KDDTest-21.txt.gz", 11_850, 43, False),
-        ("KDDTest+.arff.gz", 22_544, 42, True),
-        ("variants/KDDTest+_cr-line-ends.csv.gz", 22_543, 43, False),
-        ("variants/kdd_train_header-42col.csv.gz", 9_999, 42, True),
-        ("variants/kdd99_dotted-labels_head2000.csv.gz", 2_000, 42, False),
+        ("nsl-kdd/KDDTest-21.txt", "nsl-kdd", (11_850, 43), "label"),
+        ("nsl-kdd/KDDTest+.arff", "nsl-kdd", (22_544, 42), "label"),
+        ("nsl-kdd/variants/KDDTest+_cr-line-ends.csv", "nsl-kdd", (22_543, 43), "label"),
+        ("nsl-kdd/variants/kdd_train_header-42col.csv", "nsl-kdd", (9_999, 42), "label"),
+        ("nsl-kdd/variants/kdd99_dotted-labels_head2000.csv", "nsl-kdd", (2_000, 42), "label"),
+        ("flows/argus_ctu-normal-7.binetflow", "argus", (9_797, 17), None),
+        ("flows/argus_test5-mixed_tabs.binetflow", "argus", (300, 16), "Label"),
+        ("flows/cicids2017_friday-ddos_head_dirty.csv", "cic-ids2017", (9_998, 79), "Label"),
+        ("flows/cicids2017_webattacks_balanced.csv", "cic-ids2017", (7_267, 84), "Label"),
+        ("flows/cidds-001_wk3_8k.csv", "cidds", (8_192, 11), None),
+        ("flows/iot23_34-1_conn.log.labeled", "zeek-conn", (23_145, 23), "label"),
+        ("flows/iot23_8-1_pipe.csv", "zeek-conn", (10_403, 23), "label"),
+        ("flows/nf-bot-iot-v2_reduced.csv", "netflow", (278_781, 46), "Attack"),
+        ("flows/nfdump_test1.csv", "nfdump", (4_593, 48), None),
+        ("flows/ugr16-small.csv", "ugr16", (1_000, 10), "label"),
+        ("flows/unsw-nb15_1_head_header.csv", "unsw-nb15", (3_000, 50), "label"),
+        ("flows/unsw-nb15_1_head_noheader.csv", "unsw-nb15", (3_400, 49), "label"),
+        ("flows/zeek_json_conn.log", "zeek-conn", (576, 22), None),
+        ("flows/zeek_tsv_conn_24hours.log", "zeek-conn", (39_073, 22), None),
     ],
 )
-def test_every_published_form_fits_the_schema_whole(data, name, rows, columns, has_header):
-    table, encoded = read(data / "nsl-kdd" / name)
-    assert (len(codes(encoded.cells)), len(table.schema.columns)) == (rows, columns)
-    assert (table.layout.headings is not None) == has_header
-    assert encoded.findings.notes() == []
+def test_published_files_are_recognised_and_read_whole(data, name, schema, shape, label):
+    frame = read_frame(data / f"{name}.gz")
+    assert (frame.schema.name, frame.values.shape, frame.label) == (schema, shape, label)
+    assert frame.damaged == ()

@@ -29,7 +29,7 @@ def test_nsl_kdd_has_all_attacks_in_their_families():
         (START.replace("1", "2") + COLUMN, "version"),
         (START + COLUMN.replace("9", "-1"), "must rise"),
         (START + COLUMN.replace("9", "inf"), "finite"),
-        (START + COLUMN.replace("high", "top"), "high"),
+        (START + COLUMN.replace("high", "top"), "top"),
         (START + 'label = "a"\n' + COLUMN, "category column"),
         (START + 'joint = [["a", "b"]]\n' + COLUMN, "joint"),
         (START + '[columns]\na = { type = "category", values = ["x", "X"] }', "differ only"),

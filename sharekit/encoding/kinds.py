@@ -1,0 +1,148 @@
+"""What kind of value each cell holds, and the type that a column's tally of kinds points to.
+
+The tally is exact on the owner's side and noisy in synthesis. The rules are the same.
+"""
+
+from dataclasses import dataclass
+from enum import IntEnum
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from sharekit.encoding.numbers import COMMA, NO_MARK, Numbers, read_numbers
+from sharekit.encoding.times import Dates, epoch_seconds, read_dates
+from sharekit.ingest import patterns
+from sharekit.ingest.columns import (
+    Category,
+    Column,
+    Identifier,
+    IdentifierType,
+    Number,
+    Timestamp,
+    Unknown,
+    retyped,
+)
+from sharekit.ingest.headings import suggests_time
+from sharekit.ingest.patterns import Mask, found, matches
+
+
+class Kind(IntEnum):
+    BLANK = 0
+    WORD = 1
+    ADDRESS = 2
+    MAC = 3
+    NAME = 4
+    PROSE = 5
+    DATE = 6
+    DAY_FIRST = 7
+    MONTH_FIRST = 8
+
+
+# Numbers follow, in three rows: plain, negative, and such as could be a recent time. A row has a
+# cell for each count of decimals up to nine, and then these.
+POINT_ZERO, TINY, POINT_AND_THREE, COMMA_AND_THREE = range(10, 14)
+PLAIN, NEGATIVE, EPOCH = range(3)
+NUMBER_CELLS = (3, 14)
+KIND_COUNT = len(Kind) + NUMBER_CELLS[0] * NUMBER_CELLS[1]
+
+_LONGEST_WORD = 100
+# From 1990 to 2040.
+_RECENT_SECONDS = (6.3e8, 2.2e9)
+_IDENTIFIERS: dict[Kind, IdentifierType] = {
+    Kind.ADDRESS: "address",
+    Kind.MAC: "mac",
+    Kind.NAME: "name",
+    Kind.PROSE: "text",
+}
+
+
+@dataclass(frozen=True)
+class Parsed:
+    """A column's distinct texts, read in every way. No entry depends on another."""
+
+    raw: pa.StringArray
+
+    @cached_property
+    def texts(self) -> pa.StringArray:
+        return patterns.stripped(self.raw)
+
+    @cached_property
+    def numbers(self) -> Numbers:
+        return read_numbers(self.texts)
+
+    @cached_property
+    def dates(self) -> Dates:
+        return read_dates(pc.if_else(np.isnan(self.numbers.values), self.texts, ""))
+
+    @cached_property
+    def blank(self) -> Mask:
+        return matches(self.texts, patterns.BLANK)
+
+    @cached_property
+    def decimal_marks(self) -> NDArray[np.int64]:
+        return np.where(self.numbers.ambiguous, NO_MARK, self.numbers.marks)
+
+    @cached_property
+    def kinds(self) -> NDArray[np.int64]:
+        numbers, values = self.numbers, self.numbers.values
+        cells = np.minimum(numbers.decimals, 9)
+        cells[(cells == 1) & numbers.ends_in_zero] = POINT_ZERO
+        cells[(numbers.decimals > 6) & (abs(values) < 1e-4) & (values != 0)] = TINY
+        cells[numbers.ambiguous] = POINT_AND_THREE + (numbers.marks == COMMA)[numbers.ambiguous]
+        seconds = epoch_seconds(values)
+        rows = np.where((seconds > _RECENT_SECONDS[0]) & (seconds < _RECENT_SECONDS[1]), EPOCH, 0)
+        rows[(values < 0) & (values != -1)] = NEGATIVE
+        kinds: NDArray[np.int64] = len(Kind) + rows * NUMBER_CELLS[1] + cells
+        kinds[np.isinf(values)] = Kind.BLANK
+        if (other := np.isnan(values)).any():
+            texts, dates = self.texts.filter(other), self.dates
+            tests = {
+                Kind.BLANK: self.blank[other],
+                Kind.MONTH_FIRST: (dates.valid & np.isnan(dates.day_first))[other],
+                Kind.DAY_FIRST: (dates.valid & np.isnan(dates.month_first))[other],
+                Kind.DATE: dates.valid[other],
+                Kind.PROSE: np.asarray(pc.utf8_length(texts)) > _LONGEST_WORD,
+                Kind.ADDRESS: found(texts, rf"^\W?(?:{patterns.IPV4}|{patterns.IPV6})[^ ]{{0,7}}$"),
+                Kind.MAC: matches(texts, patterns.MAC),
+                Kind.NAME: found(texts, f"{patterns.ANY_ADDRESS}|{patterns.NAME}"),
+            }
+            kinds[other] = np.select(list(tests.values()), list(tests), Kind.WORD)
+        return kinds
+
+
+def number_tally(tally: NDArray[np.float64]) -> NDArray[np.float64]:
+    return tally[len(Kind) :].reshape(NUMBER_CELLS)
+
+
+def type_of(name: str, column: Column, tally: NDArray[np.float64]) -> Column:
+    """The type for a column whose own is unknown, or is belied by most of its cells."""
+    numbers = number_tally(tally)
+    dates = tally[Kind.DATE : Kind.MONTH_FIRST + 1].sum()
+    identifiers = tally[list(_IDENTIFIERS)]
+    filled = tally.sum() - tally[Kind.BLANK]
+    is_unknown = isinstance(column, Unknown)
+    if isinstance(column, Category | Identifier) or not (is_unknown or column.is_open):
+        return column
+    new: Column
+    if not filled:
+        new = Category(type="category") if is_unknown else column
+    elif identifiers.sum() > 0.2 * filled:
+        new = Identifier(type=list(_IDENTIFIERS.values())[identifiers.argmax()])
+    elif dates > 0.5 * filled:
+        is_month_first = tally[Kind.MONTH_FIRST] > tally[Kind.DAY_FIRST]
+        is_settled = tally[Kind.MONTH_FIRST] + tally[Kind.DAY_FIRST] > 0
+        own = column.format if isinstance(column, Timestamp) and "%" in column.format else None
+        order = "%m/%d/%Y" if is_month_first else "%d/%m/%Y"
+        new = Timestamp(type="timestamp", format=order if is_settled else own or order)
+    elif numbers.sum() <= 0.5 * filled:
+        new = Category(type="category")
+    elif not is_unknown:
+        new = column
+    elif numbers[EPOCH].sum() > 0.8 * filled and suggests_time(name):
+        new = Timestamp(type="timestamp")
+    else:
+        new = Number(type="number")
+    return retyped(column, new)

@@ -1,0 +1,115 @@
+"""Parquet files and DataFrames, whose typed cells are read as text like any other's.
+
+One odd cell can change a whole column's type, so a cell's text must not depend on that type.
+"""
+
+import io
+from collections.abc import Iterator, Sequence
+from datetime import datetime
+from itertools import chain
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet
+
+from sharekit.ingest.formats.reading import HEAD_LINES, Reading, TextChunk
+from sharekit.ingest.header import Expectation, judge_header
+from sharekit.ingest.layout import Layout, MismatchError
+from sharekit.ingest.matching import check_width
+
+_CHUNK_ROWS = 32_768
+
+
+def read_parquet(file: io.BufferedReader, expected: Expectation) -> Reading:
+    parquet = pyarrow.parquet.ParquetFile(file)
+    fields = [f for f in parquet.schema_arrow if not f.name.startswith("__index_level")]
+    names = [field.name for field in fields]
+    check_width(len(names))
+    batches = (b.columns for b in parquet.iter_batches(_CHUNK_ROWS, columns=names))
+    layout = Layout(format="parquet", headings=tuple(names))
+    types = [field.type for field in fields]
+    return _reading(layout, len(names), batches, expected, types, doubt_names=False)
+
+
+def read_dataframe(frame: pd.DataFrame, expected: Expectation) -> Reading:
+    names = list(frame.columns)
+    check_width(len(names))
+    is_bare = names == list(range(len(names))) or expected.header is False
+    layout = Layout(format="csv", headings=None if is_bare else tuple(map(str, names)))
+    parts = (frame.iloc[at : at + _CHUNK_ROWS] for at in range(0, len(frame), _CHUNK_ROWS))
+    batches = ([column for _, column in part.items()] for part in parts)
+    return _reading(layout, len(names), batches, expected, (), doubt_names=True)
+
+
+def _reading(
+    layout: Layout,
+    width: int,
+    batches: Iterator[Sequence[Any]],
+    expected: Expectation,
+    types: Sequence[pa.DataType],
+    *,
+    doubt_names: bool,
+) -> Reading:
+    if not width:
+        raise MismatchError("it is empty; give a table with rows")
+    chunks = (
+        TextChunk([as_text(c).dictionary_encode() for c in batch], np.zeros(len(batch[0]), bool))
+        for batch in batches
+    )
+    first = next(chunks, None)
+    cells = [column[:HEAD_LINES].to_pylist() for column in first.columns] if first else []
+    rows = list(zip(*cells, strict=True))
+    if layout.headings is not None and not expected.guess_header:
+        verdict = judge_header(layout.headings, rows, expected)
+        if verdict is False or (verdict is None and doubt_names):
+            raise MismatchError(
+                "its column names could be a data row, and names are made public; read a file "
+                "that has no header with header=None, or confirm the names with --header "
+                "(header=True)"
+            )
+    return Reading(layout, width, chain(filter(None, [first]), chunks), rows, arrow_types=types)
+
+
+def as_text(column: "pd.Series[Any] | pa.Array") -> pa.StringArray:
+    """Each cell's text, which is empty for a missing one."""
+    if isinstance(column, pd.Series):
+        if isinstance(column.dtype, pd.CategoricalDtype):
+            texts = pa.concat_arrays([as_text(pd.Series(column.cat.categories)), pa.array([""])])
+            return texts.take(column.cat.codes.to_numpy(np.int64) % len(texts))
+        if column.dtype == object or column.dtype.kind in "cm":
+            return _objects_as_text(column.to_numpy(object))
+        column = pa.chunked_array(pa.table({"cells": column})["cells"]).combine_chunks()
+    if pa.types.is_dictionary(column.type):
+        column = column.dictionary_decode()
+    if pa.types.is_floating(column.type):
+        numbers = np.asarray(column.to_numpy(zero_copy_only=False), np.float64)
+        is_whole = (numbers == np.round(numbers)) & (abs(numbers) < 2**63)
+        wholes = pa.array(np.where(is_whole, numbers, 0).astype(np.int64)).cast(pa.string())
+        column = pc.if_else(
+            np.isnan(numbers), "", pc.if_else(is_whole, wholes, column.cast(pa.string()))
+        )
+    elif pa.types.is_timestamp(column.type):
+        column = column.cast(pa.timestamp("us", column.type.tz), safe=False)
+    elif pa.types.is_boolean(column.type):
+        column = pc.if_else(column, "True", "False")
+    elif pa.types.is_nested(column.type) or "binary" in str(column.type):
+        return _objects_as_text(column.to_pylist())
+    return column.cast(pa.string()).fill_null("")
+
+
+def _objects_as_text(cells: Any) -> pa.StringArray:
+    def text_of(cell: object) -> str:
+        if cell is None or cell is pd.NA or cell is pd.NaT:
+            return ""
+        if isinstance(cell, datetime):
+            return cell.strftime("%Y-%m-%d %H:%M:%S.%f%z")
+        text = cell.decode(errors="replace") if isinstance(cell, bytes) else str(cell)
+        return text.encode(errors="replace").decode()
+
+    is_float = np.array([isinstance(cell, float) for cell in cells], bool)
+    floats = pa.array([cell for cell in cells if isinstance(cell, float)], pa.float64())
+    texts = pa.array(list(map(text_of, cells)), pa.string())
+    return pc.replace_with_mask(texts, is_float, as_text(floats))

@@ -1,0 +1,115 @@
+"""From lines to fields. A line that is a whole row is one, whatever its neighbours hold."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+from numpy.typing import NDArray
+
+from sharekit.ingest.formats.reading import TextChunk
+from sharekit.ingest.patterns import Mask, matches
+
+# How many lines a row with quoted line breaks may take.
+_MAX_ROW_LINES = 256
+_QUOTED = '"(?:[^"]|"")*"'
+
+
+@dataclass(frozen=True)
+class Splitter:
+    delimiter: str
+    width: int
+    quoting: bool = True
+    header: str | None = None
+
+    def chunks(self, blocks: Iterable[pa.StringArray]) -> Iterator[TextChunk]:
+        waiting = pa.array([], pa.string())
+        for block in blocks:
+            lines, whole = self._joined(*self._fitted(pa.concat_arrays([waiting, block])))
+            # The rest of the last row may be in the next block.
+            end = max(int(np.flatnonzero(whole).max(initial=-1)) + 1, len(lines) - _MAX_ROW_LINES)
+            waiting = lines[end:]
+            yield self._split(lines[:end], whole[:end])
+        if len(waiting):
+            yield self._split(waiting, np.zeros(len(waiting), bool))
+
+    def _field_counts(self, lines: pa.StringArray) -> NDArray[np.int64]:
+        """Zero for a line with an unclosed quote."""
+        counts = np.asarray(pc.count_substring(lines, self.delimiter), np.int64) + 1
+        quoted = np.flatnonzero(pc.match_substring(lines, '"')) if self.quoting else []
+        if len(quoted):
+            some, separator = lines.take(quoted), f"\\x{ord(self.delimiter):02x}"
+            field = f'(?:{_QUOTED} *|[^"\\n{separator}][^\\n{separator}]*)?'
+            # With a separator put in front, every field starts with one.
+            led = pc.binary_join_element_wise("", some, self.delimiter)
+            outside = pc.replace_substring_regex(led, separator + _QUOTED, self.delimiter)
+            is_closed = matches(some, f"{field}(?:{separator}{field})*")
+            counts[quoted] = np.asarray(pc.count_substring(outside, self.delimiter)) * is_closed
+        return counts
+
+    def _fitted(self, lines: pa.StringArray) -> tuple[pa.StringArray, Mask]:
+        """Empty fields past the last column are let go."""
+        counts = self._field_counts(lines)
+        if (long := counts > self.width).any():
+            trimmed = pc.utf8_rtrim(lines.filter(long), f"{self.delimiter} ")
+            short_by = self.width - self._field_counts(trimmed)
+            padding = pc.binary_repeat(self.delimiter, pa.array(np.maximum(short_by, 0)))
+            lines = pc.replace_with_mask(
+                lines, long, pc.binary_join_element_wise(trimmed, padding, "")
+            )
+            counts[long] = self.width * ((short_by >= 0) & (short_by < self.width))
+        return lines, counts == self.width
+
+    def _joined(self, lines: pa.StringArray, whole: Mask) -> tuple[pa.StringArray, Mask]:
+        """Join lines that are no rows by themselves, where a quoted field runs across them."""
+        if whole.all() or not self.quoting:
+            return lines, whole
+        odd = np.flatnonzero(~whole & (np.asarray(pc.count_substring(lines, '"')) % 2 == 1))
+        ranges = [
+            (first, last + 1)
+            for first, last in pairwise(odd.tolist())
+            if last - first < _MAX_ROW_LINES and not whole[first:last].any()
+        ]
+        if not ranges:
+            return lines, whole
+        texts = lines.to_pylist()
+        joined, fit = self._fitted(pa.array(["\n".join(texts[a:b]) for a, b in ranges]))
+        kept, whole, done = np.ones(len(texts), bool), whole.copy(), 0
+        for (start, end), row, is_row in zip(ranges, joined.to_pylist(), fit, strict=True):
+            if is_row and start >= done:
+                texts[start], whole[start], kept[start + 1 : end], done = row, True, False, end
+        return pa.array(texts).filter(kept), whole[kept]
+
+    def _split(self, lines: pa.StringArray, whole: Mask) -> TextChunk:
+        records = whole.copy()
+        if not whole.all():
+            # A line with under half of a row's separators is a note or a footer.
+            records |= 2 * np.asarray(pc.count_substring(lines, self.delimiter)) >= self.width
+            lines = pc.if_else(whole, lines, self.delimiter * (self.width - 1))
+        if self.header is not None:
+            header = self._fitted(pa.array([self.header]))[0][0]
+            records &= ~np.asarray(pc.equal(lines, header))
+        names = list(map(str, range(self.width)))
+        rows = pa.concat_arrays(
+            [pa.array([self.delimiter.join(names)]), lines.filter(records), pa.array([""])]
+        )
+        text = pc.binary_join(pa.ListArray.from_arrays([0, len(rows)], rows), "\n")[0].as_buffer()
+        table = pyarrow.csv.read_csv(
+            text,
+            pyarrow.csv.ReadOptions(use_threads=False, block_size=text.size + 1),
+            pyarrow.csv.ParseOptions(
+                delimiter=self.delimiter,
+                quote_char=self.quoting and '"',
+                newlines_in_values=True,
+                ignore_empty_lines=False,
+            ),
+            pyarrow.csv.ConvertOptions(
+                column_types=dict.fromkeys(names, pa.dictionary(pa.int32(), pa.string())),
+                check_utf8=False,
+            ),
+        )
+        columns = [column.combine_chunks() for column in table.columns]
+        return TextChunk(columns, ~whole[records], int((~records).sum()))
