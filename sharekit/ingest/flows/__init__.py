@@ -1,0 +1,1 @@
+"""Packets to bidirectional flows, their features and labels, and the tables that hold them."""

@@ -1,0 +1,134 @@
+"""The file that `flows --labels` takes, as rules."""
+
+import ipaddress
+import math
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from sharekit.encoding.frame import read_frame
+from sharekit.errors import InputError
+from sharekit.ingest.flows.columns import PROTOCOL_NAMES
+from sharekit.ingest.flows.labels import Network, Rule
+from sharekit.ingest.schema import Schema, bare
+
+_DAY_S = 86_400
+_ANYTHING = ("", "*", "-", "any")
+
+
+def _column(kind: str, aliases: str = "") -> dict[str, object]:
+    return {"type": kind, "optional": True, "aliases": aliases.split()}
+
+
+_COLUMNS = {
+    "label": _column("category", "class attack attack_type category"),
+    "address": _column("address", "ip addr ip_address host network"),
+    "src_addr": _column("address", "src src_ip source source_ip source_address"),
+    "dst_addr": _column("address", "dst dst_ip destination destination_ip destination_address"),
+    "src_port": _column("text", "sport source_port"),
+    "dst_port": _column("text", "port dport destination_port"),
+    "protocol": _column("text", "proto"),
+    "start": _column("timestamp", "start_time from begin"),
+    "end": _column("timestamp", "end_time to until stop"),
+    "comment": _column("text", "comments note notes description"),
+}
+_SCHEMA: Any = Schema.model_validate({"version": 1, "name": "labels", "columns": _COLUMNS})
+_ADVICE = f"its header may name {', '.join(_COLUMNS)}"
+
+
+class _UnclearError(Exception):
+    pass
+
+
+def read_rules(source: Path | pd.DataFrame) -> list[Rule]:
+    frame = read_frame(source, schema=_SCHEMA)
+    rows = [
+        {str(k): bare(text) for k, text in row.items()} for row in frame.cells.to_dict("records")
+    ]
+    names = set(map(str, frame.cells))
+    try:
+        # A condition that went unread would label the wrong flows.
+        if odd := [name for name in names - {*_COLUMNS} if any(row[name] for row in rows)]:
+            raise _UnclearError(f"the column {min(odd)!r} is not understood; {_ADVICE}")
+        if "label" not in names or not names - {"label", "comment"}:
+            raise _UnclearError(f"it needs a label column and a condition; {_ADVICE}")
+        if frame.damaged:
+            raise _UnclearError(f"row {frame.damaged[0] + 1:,} does not fit the header; mend it")
+        seconds = _seconds({row.get(name, "") for row in rows for name in ("start", "end")})
+        return [rule for n, row in enumerate(rows, 1) for rule in _rules(n, row, seconds)]
+    except _UnclearError as error:
+        raise InputError(f"cannot use {frame.name} for labels: {error}") from error
+
+
+def _seconds(texts: set[str]) -> dict[str, float]:
+    """Starts and ends are read as one column, so that both take the day and month in one order."""
+    distinct = sorted(text for text in texts if any(map(str.isdigit, text)))
+    if not distinct:
+        return {}
+    frame = read_frame(pd.DataFrame({"start": distinct}), schema=_SCHEMA)
+    if frame.ambiguous_dates:
+        raise _UnclearError("its dates could have the day or the month first; write 2024-01-31")
+    return dict(zip(distinct, frame.values["start"], strict=True)) if frame.timestamps else {}
+
+
+def _rules(row: int, cells: dict[str, str], seconds: dict[str, float]) -> Iterator[Rule]:
+    def read(name: str, convert: Callable[[str], Any], example: str) -> Any:
+        text = cells.get(name, "")
+        try:
+            return None if text.lower() in _ANYTHING else convert(text)
+        except ValueError:
+            raise _UnclearError(
+                f"in row {row:,}, {name} is {text[:60]!r}; write it as {example}"
+            ) from None
+
+    if not cells["label"]:
+        raise _UnclearError(f"in row {row:,}, the label is empty; give one")
+    either, source, destination = (
+        read(name, _network, "192.0.2.7 or 192.0.2.0/24")
+        for name in ("address", "src_addr", "dst_addr")
+    )
+    if either and (source or destination):
+        raise _UnclearError(f"row {row:,} has address and also src_addr or dst_addr; give one kind")
+    ports = [read(name, _port, "one number to 65535") for name in ("src_port", "dst_port")]
+    protocol = read("protocol", _protocol, "tcp, udp, icmp or a number to 255")
+    example = "2024-01-31 09:30:00+01:00, or seconds since 1970"
+    start = read(
+        "start", lambda text: _moment(text, seconds.get(text, math.nan), is_end=False), example
+    )
+    end = read("end", lambda text: _moment(text, seconds.get(text, math.nan), is_end=True), example)
+    if start is not None and end is not None and end < start:
+        raise _UnclearError(f"in row {row:,}, end is before start; swap them")
+    for ends in [(either, None), (None, either)] if either else [(source, destination)]:
+        yield Rule(cells["label"], row, *ends, ports[0], ports[1], protocol, start, end)
+
+
+def _network(text: str) -> Network:
+    return ipaddress.ip_network(text, strict=False)
+
+
+def _number(text: str, highest: int) -> int:
+    number = int(text.removesuffix(".0"))  # pandas adds that to a column with gaps.
+    if not 0 <= number <= highest:
+        raise ValueError(text)
+    return number
+
+
+def _port(text: str) -> int:
+    return _number(text, 0xFFFF)
+
+
+def _protocol(text: str) -> int:
+    name = text.lower()
+    return PROTOCOL_NAMES.index(name) if name in PROTOCOL_NAMES else _number(text, 0xFF)
+
+
+def _moment(text: str, seconds: float, *, is_end: bool) -> int:
+    """In nanoseconds. An end includes its microsecond, or its day if it has no time."""
+    is_number = text.replace(",", "").replace(".", "", 1).isdigit()
+    if math.isnan(seconds) or (":" in text and abs(seconds) < 2 * _DAY_S):  # A time with no date.
+        raise ValueError(text)
+    is_day = not is_number and ":" not in text and seconds % _DAY_S == 0
+    length = _DAY_S * 10**9 if is_day else 1_000
+    return round(seconds * 1e6) * 1_000 + (length - 1) * is_end
