@@ -1,0 +1,60 @@
+"""What the training sessions say about which events occur together, in any order."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+from sharekit.detect.sessions import END, OTHER
+
+EventSet = tuple[int, ...]
+# Something that is expected this often, and never seen, is absent with 95% confidence.
+_EXPECTED_TIMES = 3.0
+# An event that every session has would never be expected to be missing, without this floor.
+_LEAST_ABSENCE = 0.1
+
+
+def event_sets(
+    codes: NDArray[np.int16], owners: NDArray[np.intp], sessions: int, events: int
+) -> tuple[list[EventSet], NDArray[np.intp]]:
+    """The distinct sets, and each session's."""
+    held = sparse.csr_array((np.ones(len(codes), bool), (owners, codes)), shape=(sessions, events))
+    held.sum_duplicates()
+    members, bounds = held.indices.tolist(), held.indptr.tolist()
+    places: dict[EventSet, int] = {}
+    found = [
+        places.setdefault(tuple(members[start:end]), len(places))
+        for start, end in zip(bounds, bounds[1:], strict=False)
+    ]
+    return list(places), np.array(found, np.intp)
+
+
+class Habits:
+    """Pairs of events that never met in training, or never parted, too often to be chance."""
+
+    def __init__(self, counts: Counter[EventSet], events: int) -> None:
+        held = sparse.lil_array((len(counts), events))
+        for row, members in enumerate(counts):
+            held.rows[row], held.data[row] = [END, *members], [1.0] * (1 + len(members))
+        held, weights = held.tocsr(), np.array(list(counts.values()), float)
+        together = (held.T @ (held * weights[:, None])).toarray()
+        holders, total = np.diag(together), weights.sum()
+        # How many sessions would have shown it, were events independent.
+        absence = np.maximum(1 - holders / total, _LEAST_ABSENCE)
+        self._meeting = np.outer(holders, holders / total) * (together == 0)
+        self._parting = np.outer(holders, absence) * (together == holders[:, None])
+        for table in (self._meeting, self._parting):
+            table[OTHER] = table[:, OTHER] = 0
+
+    def broken(self, members: EventSet, names: Sequence[str]) -> str:
+        """The firmest habit that a set breaks, in words, or nothing."""
+        rows, present = [END, *members], np.zeros(len(self._meeting), bool)
+        present[rows] = True
+        expected = np.where(present, self._meeting[rows], self._parting[rows])
+        row, other = np.unravel_index(expected.argmax(), expected.shape)
+        if expected[row, other] < _EXPECTED_TIMES:
+            return ""
+        subject = names[rows[row]] if row else "a session"
+        return f"{subject} {'with' if present[other] else 'without'} {names[other]}"

@@ -1,0 +1,176 @@
+"""Log anomalies: sessions that DeepLog, trained by DP-SGD, or a set of habits does not expect."""
+
+import math
+from collections.abc import Sequence
+from typing import Any, Self, get_args
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from sharekit.detect.alerts import DEFAULT_BUDGET
+from sharekit.detect.estimator import UnlabelledDetector, check_choice
+from sharekit.detect.log_model import MAX_VOCABULARY, MAX_WINDOW, UNSEEN_LOSS, LogModel, Rule
+from sharekit.detect.sessions import HDFS_BLOCK, Sessions, of_raw_lines, of_sequences, session_keys
+from sharekit.detect.templates import masked, mine
+from sharekit.detect.training import Noise, Training, at_most, generator_from, train
+from sharekit.errors import InputError, UsageError
+from sharekit.privacy.layers import Trace
+from sharekit.privacy.stream import SecureStream
+from sharekit.privacy.tensors import tf
+from sharekit.progress import Progress, silent
+
+RULES = get_args(Rule)
+TRAINING = Training(0.25, 450, 1e-2, batch=256, averaged=0.2)
+PAPER_TRAINING = Training(1.0, 37_000, 1e-3, batch=256)
+# Clipping silences a minority, such as a rare but normal branch. A smaller loss is clipped less.
+_LOSS_SCALE = 0.2
+_UNITS, _PAPER_UNITS = 64, 256
+_MAX_TRAINING_WINDOWS = 1_000_000
+
+
+class LogDetector(UnlabelledDetector[LogModel]):
+    """Scores sequences of events (lists, or texts with spaces between the events), or raw lines.
+
+    With `raw`, lines are mined for templates. Those with the same match of the regular expression
+    `session` share a score; with "auto" that is HDFS's block id if the lines have one, and with
+    None each line is judged by the lines before it.
+
+    The rule "top-k" flags an event that is not among the `top_k` likeliest, "probability" one that
+    is less likely than `probability`, and "unseen-set" a set of events that training never had.
+    A `noise_multiplier` of 0 only clips, and None trains without DP. `paper` takes the paper's
+    network and training.
+    """
+
+    _model_type = LogModel
+
+    def __init__(
+        self,
+        *,
+        rule: str = "combined",
+        top_k: int = 9,
+        probability: float = 1e-5,
+        window: int = 10,
+        raw: bool = False,
+        session: str | None = "auto",
+        noise_multiplier: Noise = "auto",
+        steps: int | None = None,
+        paper: bool = False,
+    ) -> None:
+        self.rule, self.top_k, self.probability, self.window = rule, top_k, probability, window
+        self.raw, self.session = raw, session
+        self.noise_multiplier, self.steps, self.paper = noise_multiplier, steps, paper
+
+    def fit(
+        self,
+        X: Sequence[Any],
+        y: None = None,
+        *,
+        progress: Progress = silent,
+        _stream: SecureStream | None = None,
+    ) -> Self:
+        threshold = self._checked_threshold()
+        self.training_ = (PAPER_TRAINING if self.paper else TRAINING).changed(
+            self.noise_multiplier, self.steps
+        )
+        records, templates, session = _listed(X), None, None
+        if self.raw:
+            masks, session = masked(records), self._session_in(records)
+            templates = mine(*masks)
+            sessions = of_raw_lines(records, masks, templates, session)
+        else:
+            sessions = of_sequences(records)
+        if not len(sessions.events):
+            raise InputError("it has no events to learn from; give a log with some")
+        commonest = np.argsort(-np.bincount(sessions.events), kind="stable")
+        model = LogModel(
+            rule=self.rule,  # type: ignore[arg-type]
+            threshold=threshold,
+            window=self.window,
+            units=_PAPER_UNITS if self.paper else _UNITS,
+            templates=templates,
+            session=session,
+            events=tuple(sessions.names[place] for place in commonest),
+        )
+        model = self._trained(model, sessions, _stream or SecureStream(), progress)
+        sets, set_of = model.sets_in(sessions)
+        self.model_ = model.model_copy(
+            update={
+                "sets": tuple(zip(sets, np.bincount(set_of).tolist(), strict=True)),
+                "worst_loss": float(model.predictions(sessions)["dp_loss"].max()),
+            }
+        )
+        return self
+
+    def score_samples(self, X: Sequence[Any]) -> NDArray[np.float64]:
+        return -self.report(X)["score"].to_numpy()
+
+    def fit_predict(self, X: Sequence[Any], y: None = None, **options: Any) -> NDArray[np.int64]:
+        """Flags the oddest 5%, since none of the records learned from is new."""
+        flagged = self.fit(X, **options).report(X, budget=DEFAULT_BUDGET)["flagged"]
+        return np.where(flagged, -1, 1)
+
+    def report(
+        self, X: Sequence[Any], *, budget: float | None = None, threshold: float | None = None
+    ) -> pd.DataFrame:
+        """For each record: `score`, `flagged`, the score's parts, and `reasons` if it is flagged.
+
+        `budget` flags that share of these records, and `threshold` replaces the model's own.
+        """
+        model, records = self._fitted(), _listed(X)
+        if model.templates is None:
+            sessions = of_sequences(records)
+        else:
+            sessions = of_raw_lines(records, None, model.templates, model.session)
+        scores = model.scores(sessions).iloc[sessions.of_records].reset_index(drop=True)
+        if sessions.details is not None:
+            scores = scores.join(sessions.details)
+        self._flag(scores, budget, threshold)
+        scores["reasons"] = scores["reasons"].where(scores["flagged"], "")
+        return scores
+
+    def _checked_threshold(self) -> float:
+        check_choice("rule", self.rule, RULES)
+        for name, value, low, high in (
+            ("top-k", self.top_k, 1, MAX_VOCABULARY),
+            ("the window", self.window, 1, MAX_WINDOW),
+            ("the probability", self.probability, math.exp(1 - UNSEEN_LOSS), 1),
+        ):
+            if not low <= value <= high:
+                raise UsageError(f"{name} must be from {low:.1g} to {high}, but is {value:g}")
+        return {
+            "combined": 1.0,
+            "top-k": self.top_k,
+            "probability": -math.log(self.probability),
+            "unseen-set": 0.5,
+        }[self.rule]
+
+    def _session_in(self, lines: list[str]) -> str | None:
+        if self.session == "auto":
+            keys = session_keys(lines[:: len(lines) // 1_000 + 1], HDFS_BLOCK)
+            return HDFS_BLOCK if 2 * sum(map(bool, keys)) > len(keys) else None
+        if self.session is not None and not any(session_keys(lines, self.session)):
+            raise InputError(f"no line matches the session pattern {self.session!r}; correct it")
+        return self.session
+
+    def _trained(
+        self, model: LogModel, sessions: Sessions, stream: SecureStream, progress: Progress
+    ) -> LogModel:
+        rng = generator_from(stream)
+        rows, row_of, _ = sessions.windows(model.codes(sessions)[0], model.window)
+        examples = rows[row_of[at_most(_MAX_TRAINING_WINDOWS, len(row_of), rng)]]
+        self.examples_ = len(examples)
+        network, scale = model.blank_network(rng), 1.0 if self.paper else _LOSS_SCALE
+
+        def losses(windows: tf.Tensor, trace: Trace | None) -> tf.Tensor:
+            logits, following = network(windows[:, :-1], trace), tf.cast(windows[:, -1], tf.int32)
+            return scale * tf.nn.sparse_softmax_cross_entropy_with_logits(following, logits)
+
+        train(network.layers, losses, [examples], self.training_, stream, progress)
+        return model.with_weights_of(network)
+
+
+def _listed(records: Any) -> list[Any]:
+    if isinstance(records, str | pd.DataFrame) or not len(records := list(records)):
+        raise InputError("it has no sequences or lines; give a list of them, one for each record")
+    return ["" if record is None or isinstance(record, float) else record for record in records]
