@@ -93,7 +93,7 @@ class BackdoorDetector(Detector[BackdoorModel]):
 
     @property
     def triggers_(self) -> pd.DataFrame:
-        """The likeliest first: `trigger`, `carriers`, their `disputed` share and their `variety`."""
+        """The likeliest first: `trigger`, `carriers`, their `disputed` share and `variety`."""
         model = self._fitted()
         rows = [
             (t.spell(model.features), t.carriers, t.disputed, t.variety) for t in model.triggers

@@ -1,5 +1,6 @@
 """What the training sessions say about which events occur together, in any order."""
 
+import itertools
 from collections import Counter
 from collections.abc import Sequence
 
@@ -26,7 +27,7 @@ def event_sets(
     places: dict[EventSet, int] = {}
     found = [
         places.setdefault(tuple(members[start:end]), len(places))
-        for start, end in zip(bounds, bounds[1:], strict=False)
+        for start, end in itertools.pairwise(bounds)
     ]
     return list(places), np.array(found, np.intp)
 

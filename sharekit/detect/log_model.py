@@ -69,7 +69,7 @@ class LogModel(Fitted):
         return event_sets(codes, sessions.owners(), len(sessions.lengths), len(self.names))
 
     def predictions(self, sessions: Sessions) -> pd.DataFrame:
-        """For each session, its worst prediction: `dp_loss`, `rank`, the `event` and the one `before`."""
+        """Each session's worst `dp_loss` and `rank`; the `event` at fault, and the one `before`."""
         rows, row_of, firsts = sessions.windows(self.codes(sessions)[0], self.window)
         network = self.network()
 
