@@ -9,6 +9,7 @@ from sharekit.errors import UsageError
 from sharekit.evaluate.report import Evaluation, put_together
 from sharekit.evaluate.tables.fidelity_report import report_fidelity
 from sharekit.evaluate.tables.guarantee import Claim, report_claim
+from sharekit.evaluate.tables.identifiers import report_identifiers
 from sharekit.evaluate.tables.measure import measure
 from sharekit.evaluate.tables.privacy_report import report_privacy
 from sharekit.evaluate.tables.rows import align
@@ -61,10 +62,12 @@ def evaluate_table(
     inputs = {role: f"{frame.name} ({len(frame.values):,} rows)" for role, frame in frames.items()}
     notes = [note for frame in frames.values() for note in frame.notes]
     real, release, *holdout = align(list(frames.values()))
+    identifiers = report_identifiers(frames["real"], frames["release"])
     frames.clear()
     found = measure(real, release, holdout[0] if holdout else None, progress)
     parts = [
         report_privacy(found, claim.limits if claim else None),
+        identifiers,
         report_utility(found.utility, min_accuracy),
         report_fidelity(found.fidelity),
         report_claim(claim),

@@ -137,3 +137,40 @@ def test_values_that_only_one_table_has_do_not_make_a_holdout_look_foreign():
         for _ in range(3)
     )
     assert statuses(real, release, holdout)[0].figures["privacy"]["control"] == "holdout"
+
+
+def flows(rng, rows=900, hosts="10.1.0.{}"):
+    ports = rng.integers(1_024, 65_000, rows)
+    return pd.DataFrame(
+        {
+            "ts": 1_700_000_000 + rng.random(rows).round(6) * 86_400,
+            "src_ip": [hosts.format(host) for host in rng.integers(1, 50, rows)],
+            "src_port": ports,
+            "bytes": rng.choice([60, 1_500], rows),
+            "label": "normal",
+        }
+    )
+
+
+def test_real_addresses_fail_and_invented_ones_pass():
+    rng = np.random.default_rng(0)
+    real, invented = flows(rng), flows(rng, hosts="198.18.0.{}")
+    assert statuses(real, invented)[1]["identifiers"] == "pass"
+    invented.loc[5, "src_ip"] = real["src_ip"][0]
+    assert statuses(real, invented)[1]["identifiers"] == "fail"
+
+
+def test_common_rows_copied_with_their_times_fail():
+    rng = np.random.default_rng(0)
+    real, fresh = (flows(rng).drop(columns=["src_ip", "src_port"]) for _ in range(2))
+    assert statuses(real, fresh)[0].verdict != "fail"
+    assert statuses(real, pd.concat([fresh, real[:45]]))[1]["copies"] == "fail"
+
+
+def test_rows_that_differ_in_the_last_digit_are_ranked_rightly():
+    rng = np.random.default_rng(0)
+    real, fresh = (flows(rng, 1_500).drop(columns=["ts", "src_ip"]) for _ in range(2))
+    for table in (real, fresh):
+        table["src_port"] = 60_000 + table["src_port"] % 4_000
+        table.loc[0, "src_port"] = 1
+    assert statuses(real, fresh)[1]["copies"] != "fail"

@@ -12,7 +12,7 @@ import pytest
 import sharekit
 
 SCRIPT = "<script>document.title='ran'</script>"
-IMAGE = '"><img src=x onerror=alert(1)>'
+IMAGE = 'a"><img src=x onerror=alert(1)>'
 
 
 class Page(HTMLParser):

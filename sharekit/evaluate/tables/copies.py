@@ -1,5 +1,6 @@
 """Exact and near copies of real rows, beyond those that chance would put in a release."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 
@@ -7,7 +8,7 @@ import numpy as np
 
 from sharekit.evaluate.intervals import ERROR_RATE, Estimate, difference, share, share_of
 from sharekit.evaluate.tables.population import Population, Proximity
-from sharekit.evaluate.tables.rows import Floats, Indices, Rows
+from sharekit.evaluate.tables.rows import Flags, Floats, Indices, Rows
 from sharekit.evaluate.tables.space import Scale
 
 MAX_EXCESS = 0.005
@@ -15,6 +16,8 @@ MAX_EXCESS = 0.005
 RULED_OUT_EXCESS = 0.05
 # A near copy lies this much closer to one real row than to any other.
 NEAR_RATIO = 1 / 3
+
+TIMED = "exact, with times"
 
 _ISOLATION_QUANTILES = (0.5, 0.9)
 # Over all the trials together, if there were no threshold to pass as well.
@@ -63,6 +66,19 @@ def _against_holdout(kind: str, matched: Indices, population: Population, among:
     return Copies(kind, found * scale, by_chance.value * scale, excess.scaled(scale))
 
 
+def copies_with_their_times(real: Rows, release: Rows) -> list[Copies]:
+    """A timestamp makes a row distinctive even if thousands share its other values.
+
+    Chance is how often a real row has exactly one twin, which needs no holdout.
+    """
+    if not real.times.any():
+        return []
+    hashes, counts = np.unique(real.hashes() ^ real.times, return_counts=True)
+    found = share_of(np.isin(release.hashes() ^ release.times, hashes[counts == 1]))
+    by_chance = share(2 * int((counts == 2).sum()), len(real))
+    return [Copies(TIMED, found.value, by_chance.value, difference(found, by_chance))]
+
+
 def copies_against_real_rows(proximities: Mapping[Scale, Proximity]) -> list[Copies]:
     """Needs no holdout: a real row lies as near to the other real rows as a fresh one would.
 
@@ -88,11 +104,13 @@ def copies_against_real_rows(proximities: Mapping[Scale, Proximity]) -> list[Cop
 def _in_sparse_regions(
     kind: str, released: Floats, real: Floats, floor: float, ratio: float, error_rate: float
 ) -> Copies:
-    def near_copies(distances: Floats) -> Estimate:
+    def near_copies(distances: Floats) -> Flags:
         sparse = distances[distances[:, 1] > floor]
-        return share_of(sparse[:, 0] < ratio * sparse[:, 1], error_rate)
+        return np.less(sparse[:, 0], ratio * sparse[:, 1])
 
-    found, by_chance = near_copies(released), near_copies(real)
+    found, twins = share_of(near_copies(released), error_rate), near_copies(real)
+    # Real rows that are near each other come in pairs, so they are half as many trials.
+    by_chance = share(math.ceil(twins.sum() / 2), math.ceil(len(twins) / 2), error_rate)
     # Copies in the dense half go unseen, and are taken to be as many.
     scale = min(2 * float((released[:, 1] > floor).mean()), 1)
     excess = difference(found, by_chance).scaled(scale)

@@ -101,6 +101,8 @@ def measure(real: Rows, release: Rows, holdout: Rows | None, progress: Progress)
     done = run_all(jobs, "Evaluating", progress)
 
     proximities = {scale: done[scale] for scale in get_args(Scale)}
+    is_ample = population.others >= _AMPLE_HOLDOUT
+    by_real_rows = [] if is_ample else copies.copies_against_real_rows(proximities)
     return Measurements(
         utility=obstacle
         or Utility(
@@ -116,9 +118,7 @@ def measure(real: Rows, release: Rows, holdout: Rows | None, progress: Progress)
         copies_by_holdout=copies.copies_against_holdout(population, release, proximities)
         if population.others
         else [],
-        copies_by_real_rows=copies.copies_against_real_rows(proximities)
-        if population.others < _AMPLE_HOLDOUT
-        else [],
+        copies_by_real_rows=by_real_rows + copies.copies_with_their_times(real, release),
         attacks=Attacks(
             attack_membership(proximities, is_member), done["attributes"], done["singling out"]
         )

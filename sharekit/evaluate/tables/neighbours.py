@@ -14,7 +14,7 @@ from sharekit.evaluate.tables.rows import Floats, Indices, at_most
 
 _CELLS_SEARCHED = 3
 _EXHAUSTIVE_BELOW = 2_000
-_BLOCK_CELLS = 1 << 18
+_BLOCK_CELLS = 1 << 17
 # Further than any two rows lie apart; stands for a neighbour that does not exist.
 FAR = 100.0
 
@@ -47,14 +47,14 @@ class Neighbours:
         starts = np.searchsorted(cells[order], np.arange(len(self._centres) + 1))
         found = np.zeros((len(cells), count), np.int64)
         distances = np.full((len(cells), count), FAR, np.float32)
-        for cell, centre in enumerate(self._centres):
+        for cell in range(len(self._centres)):
             asking = order[starts[cell] : starts[cell + 1]]
             members = self._points[self._starts[cell] : self._starts[cell + 1]]
             if not len(asking) or not len(members):
                 continue
             asked, most = queries[asking // searched], min(count, len(members))
-            # Measured from the centre, so that small distances survive rounding.
-            best = _closest(asked - centre, members - centre, most)
+            # Single precision cannot rank rows that differ by one port or one byte.
+            best = _closest(asked.astype(float), members.astype(float), most)
             gaps = members[best] - asked[:, None]
             found[asking, :most] = self._starts[cell] + best
             distances[asking, :most] = np.sqrt(np.einsum("qna,qna->qn", gaps, gaps))
@@ -73,7 +73,7 @@ def _odd_multipliers(count: int) -> NDArray[np.uint64]:
     return np.random.default_rng(0).integers(1 << 64, size=count, dtype=np.uint64) | np.uint64(1)
 
 
-def _closest(queries: Floats, points: Floats, count: int) -> Indices:
+def _closest(queries: NDArray[np.floating], points: NDArray[np.floating], count: int) -> Indices:
     closest = np.empty((len(queries), count), np.int64)
     halves = np.einsum("pa,pa->p", points, points) / 2
     step = max(_BLOCK_CELLS // len(points), 16)

@@ -50,7 +50,7 @@ def measure_proximity(
     real_points, release_points = space.points(population.rows), space.points(release)
     real, aimed_at = Neighbours(real_points), real_points[targets]
     return Proximity(
-        real.nearest(release_points[sampled], 2),
+        real.nearest(release_points[sampled], NEIGHBOURS),
         real.nearest(aimed_at, NEIGHBOURS + 1).distances[:, 1:],
         Neighbours(release_points).nearest(aimed_at, NEIGHBOURS).distances,
     )

@@ -72,13 +72,16 @@ def _judge_copies(found: Measurements) -> tuple[Status, str]:
     worst = max(tests, key=lambda test: test.excess.low)
     leaks = worst.excess.low > copies.MAX_EXCESS
     shown = worst if leaks else tests[0]
-    kind = "exact" if shown.kind == "exact" else "exact or near"
+    kind = "exact" if shown.kind.startswith("exact") else "exact or near"
     rates = (
         f"{shown.found:.2%} of its rows are {kind} copies of a distinctive real row, where chance "
         f"gives {shown.by_chance:.2%}."
     )
-    firsts = (group[0] for group in (found.copies_by_holdout, found.copies_by_real_rows) if group)
-    ruled_out = any(test.excess.high < copies.RULED_OUT_EXCESS for test in firsts)
+    # New times prove little, so only the tests without them can rule copying out.
+    firsts = [*found.copies_by_holdout[:1], *found.copies_by_real_rows[:1]]
+    ruled_out = any(
+        t.excess.high < copies.RULED_OUT_EXCESS for t in firsts if t.kind != copies.TIMED
+    )
     status = _status(leaks=leaks, ruled_out=ruled_out)
     return status, {
         "fail": f"Yes: {rates}",

@@ -40,18 +40,23 @@ class Rows:
     values: Floats
     """Features × rows: numbers, and categories as their codes. NaN is missing."""
     families: Indices
+    times: NDArray[np.uint64]
+    """A hash of each row's timestamps; zero where the tables have none."""
 
     def __len__(self) -> int:
         return len(self.families)
 
     def __getitem__(self, chosen: Indices | Flags | slice) -> Self:
-        return replace(self, values=self.values[:, chosen], families=self.families[chosen])
+        return type(self)(
+            self.columns, self.values[:, chosen], self.families[chosen], self.times[chosen]
+        )
 
     def __add__(self, other: Self) -> Self:
         return replace(
             self,
             values=np.hstack([self.values, other.values]),
             families=np.concatenate([self.families, other.families]),
+            times=np.concatenate([self.times, other.times]),
         )
 
     def sample(self, most: int, rng: np.random.Generator) -> Self:
@@ -75,8 +80,10 @@ def at_most(most: int, population: int, rng: np.random.Generator) -> Indices:
 def align(frames: Sequence[Frame]) -> list[Rows]:
     """The first frame is the real one, whose features the others must have."""
     real = frames[0]
+    frames = [_with_rare_columns(frame, real) for frame in frames]
     for frame in frames:
         _check(frame, real)
+    timestamps = [name for name in real.timestamps if all(name in f.values for f in frames)]
     vocabularies = tuple(
         _vocabulary([frame.values[name] for frame in frames])
         if isinstance(real.values[name].dtype, pd.CategoricalDtype)
@@ -92,9 +99,24 @@ def align(frames: Sequence[Frame]) -> list[Rows]:
             columns,
             _values(frame, columns),
             _codes(labels[index], families) if labels else np.full(len(frame.values), NO_FAMILY),
+            _time_hashes(frame.values[timestamps]),
         )
         for index, frame in enumerate(frames)
     ]
+
+
+def _with_rare_columns(frame: Frame, real: Frame) -> Frame:
+    """A JSON table has no column for a key that none of its rows happens to have."""
+    absent = [name for name in real.features if name not in frame.values]
+    rare = [name for name in absent if real.values[name].isna().mean() > 0.5]
+    empty = real.values[rare].iloc[:0].reindex(frame.values.index)
+    return replace(frame, values=frame.values.join(empty)) if rare else frame
+
+
+def _time_hashes(times: pd.DataFrame) -> NDArray[np.uint64]:
+    if times.empty:
+        return np.zeros(len(times), np.uint64)
+    return np.asarray(pd.util.hash_pandas_object(times.round(6), index=False), np.uint64)
 
 
 def _check(frame: Frame, real: Frame) -> None:
@@ -114,14 +136,15 @@ def _check(frame: Frame, real: Frame) -> None:
             f"cannot evaluate with {frame.name}: it has {len(frame.values)} row(s), too few for "
             f"any test to mean something; give at least {MIN_ROWS}"
         )
-    present = frame.values[needed].notna().mean() if frame is not real else None
-    if present is not None:
-        lost = (real.values[needed].notna().mean() > 0.5) & (present == 0)
-        if lost.any():
-            raise InputError(
-                f"cannot compare {frame.name} with {real.name}: its column {lost.idxmax()!r} is "
-                "empty or holds another kind of value; give tables with the same columns"
-            )
+    numbers = real.values[list(real.features)].select_dtypes("number")
+    lost = [n for n in numbers if frame.values[n].isna().all() and numbers[n].notna().mean() > 0.9]
+    if real.label and not frame.label:
+        lost.append(real.label)
+    if lost:
+        raise InputError(
+            f"cannot compare {frame.name} with {real.name}: its column {lost[0]!r} is empty or "
+            "holds another kind of value; give tables with the same columns"
+        )
 
 
 def _vocabulary(columns: Sequence["pd.Series[Any]"]) -> tuple[str, ...]:
