@@ -12,9 +12,11 @@ from sharekit.encoding.frame import read_frame
 from sharekit.errors import InputError
 from sharekit.ingest.flows.columns import PROTOCOL_NAMES
 from sharekit.ingest.flows.labels import Network, Rule
-from sharekit.ingest.schema import Schema, bare
+from sharekit.ingest.schema import Schema
 
 _DAY_S = 86_400
+# A spreadsheet writes the years 1982 to 2064 as these numbers of days.
+_SERIAL_DATES = (30_000, 60_000)
 _ANYTHING = ("", "*", "-", "any")
 
 
@@ -32,7 +34,7 @@ _COLUMNS = {
     "protocol": _column("text", "proto"),
     "start": _column("timestamp", "start_time from begin"),
     "end": _column("timestamp", "end_time to until stop"),
-    "comment": _column("text", "comments note notes description"),
+    "comment": _column("text", "comments note notes remark remarks description"),
 }
 _SCHEMA: Any = Schema.model_validate({"version": 1, "name": "labels", "columns": _COLUMNS})
 _ADVICE = f"its header may name {', '.join(_COLUMNS)}"
@@ -45,7 +47,7 @@ class _UnclearError(Exception):
 def read_rules(source: Path | pd.DataFrame) -> list[Rule]:
     frame = read_frame(source, schema=_SCHEMA)
     rows = [
-        {str(k): bare(text) for k, text in row.items()} for row in frame.cells.to_dict("records")
+        {str(k): text.strip() for k, text in row.items()} for row in frame.cells.to_dict("records")
     ]
     names = set(map(str, frame.cells))
     try:
@@ -54,6 +56,8 @@ def read_rules(source: Path | pd.DataFrame) -> list[Rule]:
             raise _UnclearError(f"the column {min(odd)!r} is not understood; {_ADVICE}")
         if "label" not in names or not names - {"label", "comment"}:
             raise _UnclearError(f"it needs a label column and a condition; {_ADVICE}")
+        if not rows:
+            raise _UnclearError("it has no rows; add one for each attack")
         if frame.damaged:
             raise _UnclearError(f"row {frame.damaged[0] + 1:,} does not fit the header; mend it")
         seconds = _seconds({row.get(name, "") for row in rows for name in ("start", "end")})
@@ -128,6 +132,8 @@ def _moment(text: str, seconds: float, *, is_end: bool) -> int:
     """In nanoseconds. An end includes its microsecond, or its day if it has no time."""
     is_number = text.replace(",", "").replace(".", "", 1).isdigit()
     if math.isnan(seconds) or (":" in text and abs(seconds) < 2 * _DAY_S):  # A time with no date.
+        raise ValueError(text)
+    if is_number and _SERIAL_DATES[0] < seconds < _SERIAL_DATES[1]:
         raise ValueError(text)
     is_day = not is_number and ":" not in text and seconds % _DAY_S == 0
     length = _DAY_S * 10**9 if is_day else 1_000

@@ -57,6 +57,8 @@ def test_what_matches(label, text, expected):
         ("address,label\n10.0.0.9,\n", "label is empty"),
         ("port,label\n70000,a\n", "dst_port is '70000'"),
         ("start,label\n09:30,a\n", "start is '09:30'"),
+        ("start,label\n45244.93,a\n", "start is '45244.93'"),
+        ("start,label\n", "no rows"),
         ("start,label\nsoon,a\n", "start is 'soon'"),
         ("start,label\n03/07/2017 09:30,a\n", "day or the month"),
         ("start,end,label\n2024-01-02,2023-01-01,a\n", "end is before start"),

@@ -26,7 +26,7 @@ def new_slots(rows: int) -> Integers:
 def digest(key: Integers, width: int, salt: int) -> int:
     value = salt
     for word in range(width):
-        value = (value ^ int(key[word])) * _MULTIPLIER
+        value = (value ^ key[word]) * _MULTIPLIER
         value ^= value >> 32 & _ROW_BITS
     value *= _MULTIPLIER
     return value ^ value >> 32 & _ROW_BITS
