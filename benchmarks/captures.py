@@ -1,6 +1,7 @@
 """Time the capture commands beside traceanon, whole process, taking turns.
 
     python benchmarks/captures.py [--rounds 5] [--skip-large] [--folder DIR]
+    python benchmarks/captures.py --part evaluate|tables
 
 It needs traceanon (Debian's libtrace-tools), GNU time, and 7 GB of room for simulated traces.
 """
@@ -112,17 +113,88 @@ def jobs_for(trace: Path, key: Path, out: Path) -> dict:
     }
 
 
+def write_log(path: Path, rows: int, addresses: int, seed: int) -> None:
+    """A Zeek conn.log as CSV."""
+    import pandas as pd
+
+    random = np.random.default_rng(seed)
+    hosts = np.array([".".join(map(str, row)) for row in random.integers(1, 127, (addresses, 4))])
+    for first in range(0, rows, 100_000):
+        count = min(100_000, rows - first)
+        packets = random.geometric(0.1, (2, count))
+        sizes = packets * random.integers(40, 1500, (2, count))
+        columns = {
+            "ts": 1_700_000_000 + (first + np.arange(count)) / 1000,
+            "uid": [f"C{number:017x}" for number in random.integers(0, 2**63, count)],
+            "id.orig_h": random.choice(hosts[:1000], count),
+            "id.orig_p": random.integers(32768, 61000, count),
+            "id.resp_h": random.choice(hosts, count),
+            "id.resp_p": random.choice([53, 80, 443], count),
+            "proto": random.choice(["tcp", "udp"], count),
+            "service": random.choice(["dns", "http", "ssl", "-"], count),
+            "duration": random.exponential(2, count),
+            "orig_bytes": sizes[0] - 40 * packets[0],
+            "resp_bytes": sizes[1] - 40 * packets[1],
+            "conn_state": random.choice(["SF", "S0", "REJ"], count),
+            "history": random.choice(["ShADadfF", "S", "Dd"], count),
+            "orig_pkts": packets[0],
+            "orig_ip_bytes": sizes[0],
+            "resp_pkts": packets[1],
+            "resp_ip_bytes": sizes[1],
+        }
+        frame = pd.DataFrame(columns)
+        frame.to_csv(
+            path, mode="a" if first else "w", header=not first, index=False, float_format="%.6f"
+        )
+
+
+def report(size: str, jobs: dict, folder: Path) -> None:
+    """Single runs, in order, of jobs that have no peer."""
+    for name, arguments in jobs.items():
+        wall, cpu, peak = run_process([*SHAREKIT, *arguments], folder)
+        print(f"| {size} | {name} | {wall:.1f} | {cpu:.1f} | {peak:.0f} |", flush=True)
+
+
+def time_evaluate(folder: Path, key: Path, options: argparse.Namespace) -> None:
+    trace, release = folder / "trace.pcap", folder / "release.pcap"
+    for packets in (100, 1_000_000, 10_000_000)[: 2 if options.skip_large else 3]:
+        write_trace(trace, packets, min(packets, 100_000), options.seed)
+        sharekit.anonymize(trace, release, key=key)
+        if packets == 100:  # Compile, outside the timings.
+            sharekit.evaluate(trace, release)
+        arguments = ["evaluate", trace, release, "-o", folder / "report.html"]
+        report(f"{packets:,} packets", {"evaluate": arguments}, folder)
+
+
+def time_tables(folder: Path, key: Path, options: argparse.Namespace) -> None:
+    log = folder / "conn.csv"
+    for rows in (100_000, 1_000_000)[: 1 if options.skip_large else 2]:
+        write_log(log, rows, 100_000, options.seed)
+        bundle = folder / f"bundle-{rows}"
+        jobs = {
+            "anonymize": ["anonymize", log, "--key", key, "-o", folder / "release.csv"],
+            "multiview": ["multiview", log, "-o", bundle],
+            "views --view 1": ["views", bundle, "--view", 1, "-o", folder / f"views-{rows}"],
+        }
+        report(f"{rows:,} rows", jobs, folder)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--rounds", type=int, default=5)
-    parser.add_argument("--skip-large", action="store_true", help="skip 20,000,000 packets")
+    parser.add_argument("--skip-large", action="store_true", help="skip the largest inputs")
     parser.add_argument("--folder", type=Path, help="where to put the temporary traces")
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--part", choices=["evaluate", "tables"], help="time that instead")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory(dir=options.folder) as name:
         folder = Path(name)
         trace, key, out = folder / "trace.pcap", folder / "key", folder / "out"
         key.write_text(KEY.hex())
+        if options.part:
+            print("| Input | Job | Wall s | CPU s | Peak MB |\n" + "|---" * 5 + "|")
+            {"evaluate": time_evaluate, "tables": time_tables}[options.part](folder, key, options)
+            return
         sizes = [(100, 20, options.rounds), (2_000_000, 100_000, options.rounds)]
         if not options.skip_large:
             sizes += [(20_000_000, 100_000, 1), (20_000_000, 1_000_000, 1)]

@@ -3,7 +3,7 @@
 import hashlib
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, Self
 
@@ -15,7 +15,9 @@ from sharekit.anonymize.shuffles import FAMILIES, MAX_VIEWS, SEED_BYTES, Setting
 from sharekit.errors import InputError
 from sharekit.ingest.hosts.addresses import from_bytes
 
-SEED_TRACE, MANIFEST, RECEIPT = "seed.pcap", "manifest.json", "receipt.json"
+MANIFEST, RECEIPT = "manifest.json", "receipt.json"
+CAPTURE_ENDING = ".pcap"
+_TABLE_ENDINGS = (".csv", ".tsv", ".log", ".jsonl", ".arff", ".parquet")
 BUNDLE_FIX = "give the folder that `sharekit multiview` wrote, or ask its owner for a fresh copy"
 RESULTS_FIX = "give the folder that `sharekit views` wrote, or ask the analyst for a fresh copy"
 _SECRET_FIX = "give the secret that `sharekit multiview` wrote beside the bundle"
@@ -29,8 +31,12 @@ def numbered(stem: str, view: int, views: int) -> str:
     return f"{stem}-{view:0{max(2, len(str(views)))}}"
 
 
-def view_name(view: int, views: int) -> str:
-    return numbered("view", view, views) + ".pcap"
+def seed_name(ending: str) -> str:
+    return f"seed{ending}"
+
+
+def view_name(view: int, views: int, ending: str) -> str:
+    return numbered("view", view, views) + ending
 
 
 def report_name(view: int, views: int) -> str:
@@ -53,10 +59,39 @@ def _prefix_bits(document: Document, width: int) -> int:
 
 
 @dataclass(frozen=True)
+class TableForm:
+    """How to find the addresses in a seed that is a table, and in its views."""
+
+    ending: str
+    has_header: bool
+    address_columns: tuple[str, ...]  # Their numbers from 1, or in JSON their headings.
+    has_integers: bool
+
+    @classmethod
+    def read(cls, document: Document) -> Self | None:
+        form = document.content.get("table")
+        if form is None:
+            return None
+        document.require(isinstance(form, dict) and form.get("ending") in _TABLE_ENDINGS)
+        columns, flags = (
+            form.get("address_columns"),
+            [*map(form.get, ("has_header", "has_integers"))],
+        )
+        document.require(isinstance(columns, list) and all(type(c) is str for c in columns))
+        document.require(all(type(flag) is bool for flag in flags))
+        return cls(form["ending"], flags[0], tuple(columns), flags[1])
+
+
+def ending_of(table: TableForm | None) -> str:
+    return table.ending if table else CAPTURE_ENDING
+
+
+@dataclass(frozen=True)
 class Manifest:
     settings: Settings
     slots: int
     seed_trace_sha256: str
+    table: TableForm | None = None
 
     @property
     def digest(self) -> str:
@@ -70,7 +105,7 @@ class Manifest:
 
     def checked_seed(self, bundle: Path) -> Path:
         """The bundle's seed trace, once it is known to be the one that this manifest names."""
-        path = bundle / SEED_TRACE
+        path = bundle / seed_name(ending_of(self.table))
         with documents.open_plain_file(path, BUNDLE_FIX) as file:
             if hashlib.file_digest(file, "sha256").hexdigest() != self.seed_trace_sha256:
                 raise changed_seed(path)
@@ -84,6 +119,7 @@ class Manifest:
             **{_name(width, "prefix_bits"): settings.prefix_bits[width] for width in FAMILIES},
             "seed": documents.pack(settings.seed),
             "slots": self.slots,
+            "table": self.table and asdict(self.table),
         }
 
     @classmethod
@@ -98,7 +134,7 @@ class Manifest:
             seed=found.data("seed", SEED_BYTES),
         )
         trace = found.sha256(found.top.get("seed_trace_sha256"))
-        return cls(settings, found.integer("slots", 0, _LARGEST), trace)
+        return cls(settings, found.integer("slots", 0, _LARGEST), trace, TableForm.read(found))
 
 
 @dataclass(frozen=True, repr=False)
@@ -108,6 +144,12 @@ class Secret:
     real_view: int
     time_shift_us: int
     migrations: Mapping[int, Migration]
+    table: TableForm | None = None
+
+    @property
+    def key(self) -> bytes:
+        """All the families' migrations, and a table's aliases, derive their keys from one."""
+        return self.migrations[FAMILIES[0]].key
 
     def encode(self) -> bytes:
         content: dict[str, Any] = {
@@ -115,6 +157,7 @@ class Secret:
             "views": self.views,
             "real_view": self.real_view,
             "time_shift_us": self.time_shift_us,
+            "table": self.table and asdict(self.table),
         }
         for width, migration in self.migrations.items():
             content[_name(width, "key")] = documents.pack(migration.key)
@@ -141,6 +184,7 @@ class Secret:
             real_view=found.integer("real_view", 1, views),
             time_shift_us=found.integer("time_shift_us", 0, _LARGEST),
             migrations=migrations,
+            table=TableForm.read(found),
         )
 
 

@@ -160,6 +160,22 @@ def release_file(path: Path, *, owner_only: bool = False) -> Iterator[Write]:
             yield file.write
 
 
+@contextmanager
+def table_file(path: Path, *, owner_only: bool = False) -> Iterator[BinaryIO]:
+    """As `release_file`, for the table writer, which compresses by itself."""
+    if path != STANDARD_OUTPUT:
+        with atomic_write(path, owner_only=owner_only) as file:
+            yield file
+        return
+    with release_file(path), open(sys.stdout.fileno(), "wb", closefd=False) as stream:
+        yield stream
+
+
+def sha256_of(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
 def _write_standard_output(data: bytes | memoryview) -> None:
     left = memoryview(data)
     while left:

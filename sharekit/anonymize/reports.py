@@ -3,14 +3,18 @@
 import codecs
 import ipaddress
 import itertools
+import re
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from typing import BinaryIO
+
+import numpy as np
 
 from sharekit.anonymize import spellings
 from sharekit.anonymize.alignment import TsharkTables
 from sharekit.anonymize.migration import Migration, in_pool
 from sharekit.anonymize.spellings import Reading, Window
+from sharekit.anonymize.tables.aliases import ALIAS, Aliases
 from sharekit.ingest.hosts.addresses import (
     IPV4,
     IPV6,
@@ -30,6 +34,7 @@ _MOST_REMEMBERED = 500_000
 _BLOCK_BYTES = 1 << 20
 
 _LONGEST_TOKEN = 4096
+_INTEGER = re.compile(r"(?<![\w.])([1-9]\d{7,9})(?!\w|\.0*[1-9])", re.ASCII)
 # Blocks that hold the same addresses before and after migration.
 _WHOLE_CLASSES = "0.0.0.0/0 224.0.0.0/4 169.254.0.0/16 ff00::/8 ff02::/16 fe80::/10 fe80::/64"
 
@@ -44,8 +49,16 @@ def wide_encoding(head: bytes) -> str | None:
 class Restorer:
     """Maps back text, or serves as the address map for a capture, and keeps count."""
 
-    def __init__(self, migrations: Mapping[int, Migration]) -> None:
-        self._migrations = migrations
+    def __init__(
+        self,
+        migrations: Mapping[int, Migration],
+        aliases: Aliases | None = None,
+        *,
+        integers: bool = False,
+    ) -> None:
+        """A table may have had names in its address columns, or addresses as whole numbers."""
+        self._migrations, self._aliases, self._integers = migrations, aliases, integers
+        self._reads_bytes = False  # Whether each character of the text stands for one byte.
         self._replacements: dict[str, str] = {}
         self._outcomes: dict[str, str] = {}  # Of the tokens that were not restored.
         self.counts: Counter[str] = Counter()
@@ -67,7 +80,7 @@ class Restorer:
         block = report.read(max(_BLOCK_BYTES, len(codecs.BOM_UTF32)))
         encoding = wide_encoding(block) or "latin-1"
         decoder, held = codecs.getincrementaldecoder(encoding)("surrogatepass"), ""
-        tables = TsharkTables()
+        tables, self._reads_bytes = TsharkTables(), encoding == "latin-1"
 
         def restore(text: str) -> bytes:
             return tables.realign(text, self.restore_text(text)).encode(encoding, "surrogatepass")
@@ -93,6 +106,26 @@ class Restorer:
         # IPv6 comes last, because a restored IPv6 address may end in a true IPv4 address.
         parts[::2] = [self._restore_family(self._restore_family(p, IPV4), IPV6) for p in parts[::2]]
         parts[1::2] = map(self._restore_reverse_name, parts[1::2])
+        text = "".join(parts)
+        return self.restore_aliases(self._restore_integers(text) if self._integers else text)
+
+    def restore_aliases(self, text: str) -> str:
+        def restore(match: re.Match[str]) -> str:
+            name = self._aliases.restore(match[0]) if self._aliases else match[0]
+            self.counts["restored"] += name != match[0]
+            return name.encode().decode("latin-1") if self._reads_bytes else name
+
+        return ALIAS.sub(restore, text) if self._aliases else text
+
+    def _restore_integers(self, text: str) -> str:
+        """Only those that the trace holds, since any other number may be a count or a time."""
+        parts = _INTEGER.split(text)
+        numbers = np.array(parts[1::2], np.int64)
+        rows = from_bytes(np.where(numbers < 2**32, numbers, 0).astype(">u4").tobytes(), IPV4)
+        restored, known = self._migrations[IPV4].restore(rows)
+        for row in np.flatnonzero(known & (classify(rows) != Class.FIXED)).tolist():
+            parts[2 * row + 1] = str(int.from_bytes(restored[row].tobytes()))
+            self.counts["restored"] += 1
         return "".join(parts)
 
     def _restore_reverse_name(self, name: str) -> str:

@@ -5,11 +5,12 @@ from __future__ import annotations
 import textwrap
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 if TYPE_CHECKING:
     from sharekit.anonymize.pseudonyms import Ambiguity
     from sharekit.anonymize.rewrite.rewriter import CaptureSummary
+    from sharekit.anonymize.tables.rewriter import TableSummary
     from sharekit.workflows.anonymize import AnonymizeResult
     from sharekit.workflows.multiview import MultiviewResult
     from sharekit.workflows.reveal import RevealResult
@@ -27,13 +28,13 @@ def of_anonymize(result: AnonymizeResult) -> str:
     lines = []
     for file in result.files:
         summary = file.summary
-        lines.append(f"Wrote {_count(summary.packets, 'packet')} to {_place(file.output)}")
+        lines.append(f"Wrote {_size(summary)} to {_place(file.output)}")
         mapped = (
             f"{summary.ipv4_addresses:,} IPv4, {summary.ipv6_addresses:,} IPv6 and "
             f"{summary.mac_addresses:,} MAC addresses"
         )
         lines.append(_item("Mapped back" if result.reverse else "Mapped", mapped))
-        lines += _treatment(summary, result.keep_payload)
+        lines += _treatment(summary, result.keep_payload, result.reverse)
         lines += _ambiguities(file.ambiguities)
     if result.reverse:
         caveat = (
@@ -41,7 +42,8 @@ def of_anonymize(result: AnonymizeResult) -> str:
             "made with this key;\na wrong key cannot be detected, and gives wrong addresses."
         )
         return "\n".join([*lines, caveat])
-    lines.append(_item("In the clear", f"{_clear(result.strict)}; VLAN and tunnel ids"))
+    if not all(hasattr(file.summary, "rows") for file in result.files):
+        lines.append(_item("In the clear", f"{_clear(result.strict)}; VLAN and tunnel ids"))
     if result.strict:
         lines.append(_shift(result.time_shift_us))
     if result.keep_payload:
@@ -77,12 +79,12 @@ def of_multiview(result: MultiviewResult) -> str:
         "addresses, so nobody should probe, block or look them up."
     )
     lines = [
-        f"Wrote {_count(summary.packets, 'packet')} for {_count(result.views, 'view')} to "
+        f"Wrote {_size(summary)} for {_count(result.views, 'view')} to "
         f"{result.bundle}; send that folder to the analyst.",
         f"Keep {result.secret} to yourself; `sharekit reveal` needs it.",
         _item("Mapped", groups),
         *_treatment(summary, keep_payload=False),
-        _item("In the clear", _clear(result.strict)),
+        *([] if hasattr(summary, "rows") else [_item("In the clear", _clear(result.strict))]),
         _item("Protected", protected),
         _item("Not protected", exposed),
         *_indistinguishability(result),
@@ -154,10 +156,52 @@ def of_reveal(result: RevealResult) -> str:
     return "\n".join(lines)
 
 
-def _treatment(summary: CaptureSummary, keep_payload: bool) -> Iterator[str]:
+def _size(summary: CaptureSummary | TableSummary) -> str:
+    return (
+        _count(summary.rows, "row")
+        if hasattr(summary, "rows")
+        else _count(summary.packets, "packet")
+    )
+
+
+def _treatment(
+    summary: CaptureSummary | TableSummary, keep_payload: bool, reverse: bool = False
+) -> Iterator[str]:
     if summary.fixed_addresses:
         kinds = "unspecified, loopback, broadcast or well-known multicast"
         yield _item("Unchanged", f"{summary.fixed_addresses:,} more ({kinds})")
+    if hasattr(summary, "rows"):
+        yield from _columns(cast("TableSummary", summary), reverse)
+    else:
+        yield from _headers(summary, keep_payload)
+
+
+def _columns(summary: TableSummary, reverse: bool) -> Iterator[str]:
+    lists = {
+        "In columns": (summary.mapped, ""),
+        "Whole numbers": (summary.integers, "read as IPv4 addresses in "),
+        "Names": (summary.aliased, f"{'restored' if reverse else 'encrypted'} in "),
+        "Ids replaced": (summary.tokens, ""),
+        "Blanked": (summary.blanked, ""),
+    }
+    yield from (
+        _item(label, how + ", ".join(names)) for label, (names, how) in lists.items() if names
+    )
+    if summary.blanked_cells:
+        cells = ", ".join(f"{count:,} in {name}" for name, count in summary.blanked_cells.items())
+        yield _item("Cells blanked", f"{cells}, which do not fit their column (see --keep)")
+    if not reverse:
+        what = "with their numbers, times, ports and well-known words; and the header"
+        yield _item("In the clear", f"{_count(summary.kept, 'column')}, {what}")
+    if summary.kept_text and not reverse:
+        yield _item("Check", f"the text of {', '.join(summary.kept_text)} is released as well.")
+    if summary.damaged_rows:
+        rows = _count(summary.damaged_rows, "row")
+        yield _item("WARNING", f"left out {rows} whose fields or quotes do not fit the columns.")
+    yield from (_item("Note", note) for note in summary.notes)
+
+
+def _headers(summary: CaptureSummary, keep_payload: bool) -> Iterator[str]:
     if summary.protocols:
         yield _item("Headers", ", ".join(summary.protocols))
     what = "padding and trailers" if keep_payload else "payload, padding and trailers"
@@ -180,7 +224,7 @@ def _treatment(summary: CaptureSummary, keep_payload: bool) -> Iterator[str]:
 
 def _ambiguities(ambiguities: Sequence[Ambiguity]) -> Iterator[str]:
     if settled := [f"{a.pseudonym} to {a.restored}" for a in ambiguities if a.restored]:
-        how = "settled by use, as only hosts send and only groups have multicast MACs"
+        how = "settled by use, as only hosts send, and only groups have multicast MACs"
         yield _item("Ambiguous", f"{len(settled):,} {how}: {_examples(settled)}")
     if left := [f"{a.pseudonym} ({a.host} or {a.special})" for a in ambiguities if not a.restored]:
         why = "left unchanged, as each may be a host's pseudonym or a special address"

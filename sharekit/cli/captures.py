@@ -1,4 +1,4 @@
-"""The commands for packet captures: keygen, anonymize, multiview, views and reveal."""
+"""The commands for captures and flow tables: keygen, anonymize, multiview, views and reveal."""
 
 from pathlib import Path
 from typing import Annotated
@@ -21,6 +21,25 @@ Force = Annotated[
     bool,
     typer.Option("--force", help="Replace a capture or report that is not an earlier output."),
 ]
+Schema = Annotated[
+    str | None, typer.Option(metavar="NAME|FILE", help="Tables: what each column is.")
+]
+Label = Annotated[
+    str | None, typer.Option(metavar="COL", help="Tables: the label, whose words are kept.")
+]
+Header = Annotated[
+    bool | None,
+    typer.Option("--header/--no-header", help="Tables: whether the first line names the columns."),
+]
+Address = Annotated[
+    list[str] | None,
+    typer.Option(metavar="COL", help="Tables: map this column, even if it holds whole numbers."),
+]
+Keep = Annotated[
+    list[str] | None,
+    typer.Option(metavar="COL", help="Tables: release this column, but for cells with addresses."),
+]
+Blank = Annotated[list[str] | None, typer.Option(metavar="COL", help="Tables: blank this column.")]
 
 
 def register(app: typer.Typer) -> None:
@@ -45,7 +64,7 @@ def keygen(
 def anonymize(
     inputs: Annotated[
         list[str],
-        typer.Argument(metavar="INPUT...", help="pcap or pcapng, plain or gzipped; - for a pipe."),
+        typer.Argument(metavar="INPUT...", help="Captures or flow tables; - for a piped capture."),
     ],
     key: Annotated[Path, typer.Option(metavar="KEYFILE", help="A file from `sharekit keygen`.")],
     output: Annotated[
@@ -70,8 +89,14 @@ def anonymize(
     ] = False,
     strict: Strict = False,
     force: Force = False,
+    schema: Schema = None,
+    label: Label = None,
+    header: Header = None,
+    address: Address = None,
+    keep: Keep = None,
+    blank: Blank = None,
 ) -> None:
-    """Cut captures to their headers and replace every address.
+    """Replace every address in captures or flow tables, and cut their contents.
 
     IP addresses get Crypto-PAn pseudonyms, which keep subnets together and are the same in every
     file under one key.
@@ -80,6 +105,7 @@ def anonymize(
     Examples:
       sharekit anonymize trace.pcap --key site.key -o release.pcap
       sharekit anonymize monday/*.pcap.gz --key site.key -o released
+      sharekit anonymize conn.log --key site.key -o release.log
       tcpdump -w - | sharekit anonymize - --key site.key > release.pcap
     """
     with progress_bars() as progress:
@@ -91,15 +117,19 @@ def anonymize(
             keep_payload=keep_payload,
             strict=strict,
             force=force,
+            schema=schema,
+            label=label,
+            header=header,
+            address=address or (),
+            keep=keep or (),
+            blank=blank or (),
             progress=progress,
         )
     say(summaries.of_anonymize(result))
 
 
 def multiview(
-    trace: Annotated[
-        Path, typer.Argument(metavar="TRACE", help="pcap or pcapng, plain or gzipped.")
-    ],
+    trace: Annotated[Path, typer.Argument(metavar="TRACE", help="A capture or a flow table.")],
     views: Annotated[int, typer.Option(metavar="N", help="How many views the analyst gets.")] = 20,
     output: Annotated[
         Path | None,
@@ -128,6 +158,12 @@ def multiview(
     ] = 24,
     prefix6: Annotated[int, typer.Option(metavar="BITS", help="The same for IPv6.")] = 64,
     strict: Strict = False,
+    schema: Schema = None,
+    label: Label = None,
+    header: Header = None,
+    address: Address = None,
+    keep: Keep = None,
+    blank: Blank = None,
 ) -> None:
     """Make one bundle from which an analyst builds N views.
 
@@ -148,6 +184,12 @@ def multiview(
             prefix=prefix,
             prefix6=prefix6,
             strict=strict,
+            schema=schema,
+            label=label,
+            header=header,
+            address=address or (),
+            keep=keep or (),
+            blank=blank or (),
             progress=progress,
         )
     say(summaries.of_multiview(result))

@@ -21,18 +21,29 @@ from sharekit.anonymize.migration import migrate
 from sharekit.anonymize.rewrite.policy import Policy
 from sharekit.anonymize.rewrite.rewriter import Rewriter
 from sharekit.anonymize.shuffles import SEED_BYTES, Settings, Shuffles
+from sharekit.anonymize.tables.options import TableOptions, is_table
+from sharekit.anonymize.tables.plan import Source
+from sharekit.anonymize.tables.seeds import TableSeed
 from sharekit.errors import InputError
 from sharekit.ingest.capture.reader import open_capture
 from sharekit.ingest.hosts.addresses import IPV4, IPV6, Addresses, Class, classify, sort_keys
+from sharekit.progress import silent
 from sharekit.studies.results import Results, Setting
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-TRACES = ("pcap/large/libtrace_fragtest.pcap", "pcap/large/ndpi_gnutella.pcap")
+TRACES = (
+    "pcap/large/libtrace_fragtest.pcap",
+    "pcap/large/ndpi_gnutella.pcap",
+    "flows/argus_ctu-normal-7.binetflow",
+    "flows/argus_test2-malicious.binetflow",
+    "flows/zeek_tsv_conn_1hour.log",
+    "flows/zeek_tsv_conn_24hours.log",
+)
 METHODS = ("Crypto-PAn", "Scheme I", "Scheme II, blind", "Scheme II, view found")
 MEASURES = ("first octet", "whole prefix")
-_TRIALS, _FULL_TRIALS = 20, 500
+_TRIALS, _FULL_TRIALS = 20, 200
 
 # A cell is the percentage of groups with a known host, the prefix length and the number of views.
 Cell = tuple[int, int, int]
@@ -105,10 +116,13 @@ def _cells() -> list[Cell]:
 
 
 def _measure(path: Path, trials: int) -> dict[str, Any]:
-    with open_capture(path) as capture:
-        survey = Rewriter(capture, Policy())
-        survey.survey()
-    found = survey.addresses[IPV4]
+    if is_table(path):
+        found = TableSeed(Source(path, TableOptions()), silent).addresses[IPV4]
+    else:
+        with open_capture(path) as capture:
+            survey = Rewriter(capture, Policy())
+            survey.survey()
+        found = survey.addresses[IPV4]
     hosts, random = found[classify(found) == Class.ORDINARY], Random(0)
     if len(hosts) < 2:
         raise InputError(f"{path} has under two IPv4 hosts; docs/studies.md lists the right file")

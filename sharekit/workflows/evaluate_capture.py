@@ -42,12 +42,15 @@ def evaluate_capture(original: Path, release: Path, *, progress: Progress = sile
         raise UsageError("evaluate reads its files twice, so not from a pipe; save them first")
     if original.is_dir() and is_capture_release(original):
         raise InputError(f"{original} is a bundle; give the original first, and then the bundle")
-    seed, bundle = _open_bundle(release) if release.is_dir() else (release, None)
+    seed, bundle = open_bundle(release) if release.is_dir() else (release, None)
+    if bundle and seed.suffix != ".pcap":
+        raise InputError(f"{release} was made from a table, and {original} is none; give that one")
     inputs = {"original": str(original), "release": str(release)}
     return vet(original, seed, bundle, inputs, progress)
 
 
-def _open_bundle(folder: Path) -> tuple[Path, Bundle]:
+def open_bundle(folder: Path) -> tuple[Path, Bundle]:
+    """Its seed, checked against its manifest, and what else is known of it."""
     from sharekit.anonymize import exchange, outputs
     from sharekit.evaluate.captures.hosts import Bundle
 

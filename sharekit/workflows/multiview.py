@@ -1,9 +1,11 @@
-"""`sharekit multiview`: one capture to a bundle for the analyst and a secret for the owner."""
+"""`sharekit multiview`: a capture or table to a bundle for the analyst and an owner's secret."""
 
 import os
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from random import Random, SystemRandom
+from typing import TYPE_CHECKING
 
 from sharekit.anonymize import exchange, indistinguishability, outputs
 from sharekit.anonymize.keys import KEY_BYTES
@@ -12,10 +14,16 @@ from sharekit.anonymize.rewrite.policy import Policy
 from sharekit.anonymize.rewrite.rewriter import CaptureSummary, Release, Rewriter
 from sharekit.anonymize.rewrite.strict import Disguise
 from sharekit.anonymize.shuffles import MAX_VIEWS, SEED_BYTES, Settings, Shuffles, ViewMap
+from sharekit.anonymize.tables import options as table_options
+from sharekit.anonymize.tables.options import TableOptions, is_table
 from sharekit.errors import InputError, OutputError, UsageError
 from sharekit.ingest.capture.reader import is_pipe, open_capture
-from sharekit.ingest.hosts.addresses import IPV4, IPV6, Index
+from sharekit.ingest.hosts.addresses import IPV4, IPV6, Addresses, AddressMap, Index
 from sharekit.progress import Progress, silent
+
+if TYPE_CHECKING:
+    from sharekit.anonymize.tables.rewriter import TableSummary
+    from sharekit.anonymize.tables.seeds import TableSeed
 
 
 @dataclass(frozen=True)
@@ -33,7 +41,7 @@ class MultiviewResult:
     ipv6_groups: int
     # From addresses alone, against someone who knows a host in a tenth of the groups. Not DP.
     view_indistinguishability: float
-    summary: CaptureSummary
+    summary: "CaptureSummary | TableSummary"
 
 
 def multiview(
@@ -46,13 +54,20 @@ def multiview(
     prefix: int = 24,
     prefix6: int = 64,
     strict: bool = False,
+    schema: str | Path | None = None,
+    label: str | None = None,
+    header: bool | None = None,
+    address: Sequence[str] = (),
+    keep: Sequence[str] = (),
+    blank: Sequence[str] = (),
     progress: Progress = silent,
     _random: Random | None = None,
 ) -> MultiviewResult:
     """Write a bundle, from which `views` makes that many views, and the secret that `reveal` needs.
 
     Addresses that share `prefix` bits (`prefix6` in IPv6) stay together under a random new prefix.
-    Scheme 1 shuffles whole groups between views, and scheme 2 single hosts.
+    Scheme 1 shuffles whole groups between views, and scheme 2 single hosts. The options from
+    `schema` on are for tables, as in `anonymize`.
     """
     trace, random = Path(trace), _random or SystemRandom()
     prefix_bits = {IPV4: prefix, IPV6: prefix6}
@@ -60,37 +75,39 @@ def multiview(
     _check_settings(settings)
     if is_pipe(trace):
         raise UsageError("multiview reads its trace twice, so not from a pipe; save it to a file")
-    bundle = Path(output) if output is not None else Path(f"{outputs.split_name(trace)[0]}.bundle")
+    options, tabular = TableOptions(schema, label, header, address, keep, blank), is_table(trace)
+    options.check_use([trace] if tabular else [], strict=strict)
+    stem, _ = (table_options if tabular else outputs).split_name(trace)
+    bundle = Path(output) if output is not None else Path(f"{stem}.bundle")
     secret = _secret_path(bundle, secret)
 
-    with open_capture(trace) as capture:
-        survey = Rewriter(capture, Policy(), progress=progress)
-        survey.survey()
-    real = survey.addresses
+    key = random.randbytes(KEY_BYTES)
+    disguise = Disguise(key) if strict else None
+    seed = (
+        _table_seed(trace, options, progress)
+        if tabular
+        else _CaptureSeed(trace, disguise, progress)
+    )
+    real = seed.addresses
     if not any(map(len, real.values())):
         raise InputError(
             f"{trace} holds no IP address, so there are no views to make; "
-            "give a capture of IP or ARP traffic"
+            "give a capture of IP or ARP traffic, or a table with addresses (see --address)"
         )
-    key, migrations, real_view = random.randbytes(KEY_BYTES), {}, {}
+    migrations, real_view = {}, {}
     for width, bits in prefix_bits.items():
         migrations[width], real_view[width] = migrate(real[width], bits, key, random)
     shuffles, real_number = Shuffles(real_view, settings), random.randint(1, views)
     to_seed = ViewMap({w: Index(real[w]) for w in real}, shuffles.seed(real_number), trace)
-    rules = Policy(strict=strict, constant_circuits=True)
-    disguise = Disguise(key) if strict else None
 
     with outputs.staged_files(bundle, last=exchange.MANIFEST) as stage:
-        with open_capture(trace) as capture, (stage / exchange.SEED_TRACE).open("wb") as file:
-            seed_trace = outputs.HashedFile(file)
-            rewriter = Rewriter(capture, rules, disguise=disguise, progress=progress)
-            summary = rewriter.rewrite([Release(seed_trace.write, to_seed)])
-        to_seed.check_all_seen(rewriter.addresses)
-        manifest = exchange.Manifest(settings, shuffles.slot_count, seed_trace.sha256)
+        summary, form, met, sha256 = seed.write(stage, to_seed, key)
+        to_seed.check_all_seen(met)
+        manifest = exchange.Manifest(settings, shuffles.slot_count, sha256, form)
         (stage / exchange.MANIFEST).write_bytes(manifest.encode())
         shift_us = disguise.shift_us if disguise else 0
         # Before the bundle appears, so that no bundle ever lacks its secret.
-        owners = exchange.Secret(manifest.digest, views, real_number, shift_us, migrations)
+        owners = exchange.Secret(manifest.digest, views, real_number, shift_us, migrations, form)
         outputs.write_private(secret, owners.encode())
 
     return MultiviewResult(
@@ -106,6 +123,35 @@ def multiview(
         view_indistinguishability=indistinguishability.scheme_two(shuffles) if scheme == 2 else 0.0,
         summary=summary,
     )
+
+
+class _CaptureSeed:
+    """The owner's capture, surveyed. `TableSeed` is its counterpart."""
+
+    def __init__(self, trace: Path, disguise: Disguise | None, progress: Progress) -> None:
+        self._trace, self._disguise, self._progress = trace, disguise, progress
+        with open_capture(trace) as capture:
+            survey = Rewriter(capture, Policy(), progress=progress)
+            survey.survey()
+        self.addresses = survey.addresses
+
+    def write(
+        self, folder: Path, to_seed: AddressMap, key: bytes
+    ) -> tuple[CaptureSummary, None, dict[int, Addresses], str]:
+        rules = Policy(strict=self._disguise is not None, constant_circuits=True)
+        path = folder / exchange.seed_name(exchange.CAPTURE_ENDING)
+        with open_capture(self._trace) as capture, path.open("wb") as file:
+            seed = outputs.HashedFile(file)
+            rewriter = Rewriter(capture, rules, disguise=self._disguise, progress=self._progress)
+            summary = rewriter.rewrite([Release(seed.write, to_seed)])
+        return summary, None, rewriter.addresses, seed.sha256
+
+
+def _table_seed(trace: Path, options: TableOptions, progress: Progress) -> "TableSeed":
+    from sharekit.anonymize.tables.plan import Source
+    from sharekit.anonymize.tables.seeds import TableSeed
+
+    return TableSeed(Source(trace, options), progress)
 
 
 def _check_settings(settings: Settings) -> None:

@@ -6,10 +6,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from sharekit.anonymize import documents, exchange, outputs
-from sharekit.anonymize.exchange import RESULTS_FIX, Receipt, Secret
+from sharekit.anonymize.exchange import RESULTS_FIX, Receipt, Secret, TableForm
 from sharekit.anonymize.reports import Restorer, wide_encoding
 from sharekit.anonymize.rewrite.policy import Policy
 from sharekit.anonymize.rewrite.rewriter import Release, Rewriter
+from sharekit.anonymize.tables.aliases import Aliases
 from sharekit.errors import InputError
 from sharekit.ingest.capture.reader import GZIP_MAGIC, open_capture, starts_a_capture, unpacked_head
 from sharekit.progress import Progress, silent
@@ -20,7 +21,7 @@ _BLOCK_BYTES = 1 << 20
 
 @dataclass(frozen=True)
 class RevealResult:
-    """For the owner only. Counts are of mentions in text, and of addresses in a capture."""
+    """For the owner only. Counts are of mentions in text, and otherwise of addresses."""
 
     output: Path
     reports: int
@@ -55,11 +56,14 @@ def reveal(
             f"{secret} is not the secret of the bundle that {folder} was made from; "
             "give that bundle's secret, or send the analyst this secret's bundle again"
         )
-    reports = _find_reports(folder, receipt, owners.views)
+    view_ending = exchange.ending_of(owners.table)
+    reports = _find_reports(folder, receipt, owners.views, view_ending)
+    # The views of a table are restored column by column, and reports on them as any text is.
+    form = owners.table if next(iter(reports)).name.startswith("view") else None
     are_captures = []
     for done, (path, sha256) in enumerate(reports.items()):
         progress("Checking reports", done, len(reports))
-        are_captures.append(_check_report(path, sha256))
+        are_captures.append(_check_report(path, sha256, form))
     if not any(path.stat().st_size for path in reports):
         raise InputError(
             f"every report in {folder} is empty; ask the analyst for the results themselves "
@@ -73,15 +77,13 @@ def reveal(
     outputs.check_releases([target], inputs=inputs, force=force, text=not all(are_captures))
 
     real, is_capture = [*reports][owners.real_view - 1], are_captures[owners.real_view - 1]
-    restorer = Restorer(owners.migrations)
-    with outputs.release_file(target, owner_only=True) as write:
-        if is_capture:
-            with open_capture(real) as capture:
-                Rewriter(capture, Policy(), progress=progress).rewrite([Release(write, restorer)])
-        else:
-            with documents.open_plain_file(real, RESULTS_FIX) as file:
-                for block in restorer.restore_stream(file):
-                    write(block)
+    aliases = Aliases(owners.key) if owners.table else None
+    integers = bool(owners.table and owners.table.has_integers)
+    restorer = Restorer(owners.migrations, aliases, integers=integers)
+    if form:
+        _restore_table(real, form, target, restorer, progress)
+    else:
+        _restore_report(real, is_capture, target, restorer, progress)
     return RevealResult(
         output=target,
         reports=len(reports),
@@ -96,7 +98,35 @@ def reveal(
     )
 
 
-def _find_reports(folder: Path, receipt: Receipt, views: int) -> dict[Path, str | None]:
+def _restore_report(
+    report: Path, is_capture: bool, target: Path, restorer: Restorer, progress: Progress
+) -> None:
+    with outputs.release_file(target, owner_only=True) as write:
+        if is_capture:
+            with open_capture(report) as capture:
+                Rewriter(capture, Policy(), progress=progress).rewrite([Release(write, restorer)])
+        else:
+            with documents.open_plain_file(report, RESULTS_FIX) as file:
+                for block in restorer.restore_stream(file):
+                    write(block)
+
+
+def _restore_table(
+    view: Path, form: TableForm, target: Path, restorer: Restorer, progress: Progress
+) -> None:
+    from sharekit.anonymize.tables.seeds import open_view
+
+    named = None if target == outputs.STANDARD_OUTPUT else target
+    with (
+        open_view(view, form, progress) as table,
+        outputs.table_file(target, owner_only=True) as file,
+    ):
+        table.rewrite(file, named, restorer, alias=restorer.restore_aliases)
+
+
+def _find_reports(
+    folder: Path, receipt: Receipt, views: int, view_ending: str
+) -> dict[Path, str | None]:
     """Each view's report in order, with its hash if the receipt has one."""
     numbers = range(1, views + 1)
     names = [exchange.report_name(number, views) for number in numbers]
@@ -109,7 +139,7 @@ def _find_reports(folder: Path, receipt: Receipt, views: int) -> dict[Path, str 
                 )
             stems = (exchange.numbered("report", number, views) for number in numbers)
             return dict.fromkeys(folder / (stem + endings[0]) for stem in stems)
-        names = [exchange.view_name(number, views) for number in numbers]
+        names = [exchange.view_name(number, views, view_ending) for number in numbers]
     if missing := [name for name in names if name not in receipt.files]:
         raise InputError(
             f"the receipt in {folder} lacks {len(missing)} of the {views} results, starting with "
@@ -118,7 +148,7 @@ def _find_reports(folder: Path, receipt: Receipt, views: int) -> dict[Path, str 
     return {folder / name: receipt.files[name] for name in names}
 
 
-def _check_report(path: Path, sha256: str | None) -> bool:
+def _check_report(path: Path, sha256: str | None, form: TableForm | None) -> bool:
     """Read a report through as if it were the real one, and return whether it is a capture."""
     with documents.open_plain_file(path, RESULTS_FIX) as file:
         if os.fstat(file.fileno()).st_size > MAX_REPORT_BYTES:
@@ -134,6 +164,12 @@ def _check_report(path: Path, sha256: str | None) -> bool:
             f"{path} does not match the receipt, so it is damaged or has been changed; "
             "ask the analyst for a fresh copy of the whole folder"
         )
+    if form:
+        from sharekit.anonymize.tables.seeds import open_view
+
+        with open_view(path, form) as view:
+            view.survey()
+        return False
     if head.startswith(GZIP_MAGIC) and not starts_a_capture(unpacked_head(path)):
         raise InputError(
             f"{path} is gzipped and holds no readable capture; text reports must be uncompressed, "

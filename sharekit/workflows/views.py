@@ -18,7 +18,7 @@ from sharekit.anonymize.rewrite.rewriter import Release, Rewriter
 from sharekit.anonymize.shuffles import Shuffles, ViewMap
 from sharekit.errors import OutputError, UsageError
 from sharekit.ingest.capture.reader import open_capture
-from sharekit.ingest.hosts.addresses import Index
+from sharekit.ingest.hosts.addresses import Addresses, Index
 from sharekit.progress import Progress, silent
 
 PLACEHOLDER = "{}"
@@ -63,7 +63,11 @@ def views(
     stem = bundle.resolve().name.removesuffix(".bundle")
     default = f"{stem}.reports" if command else f"{stem}.views"
     folder = Path(output) if output is not None else Path(default)
-    names = [(exchange.report_name if command else exchange.view_name)(n, total) for n in numbers]
+    ending = exchange.ending_of(manifest.table)
+    names = [
+        exchange.report_name(n, total) if command else exchange.view_name(n, total, ending)
+        for n in numbers
+    ]
     outputs.check_folder(folder)
     earlier = _continued_receipt(folder, manifest, command)  # Refuses another bundle's folder.
     seed = _SeedTrace(bundle, manifest)
@@ -105,27 +109,49 @@ class _SeedTrace:
 
     def __init__(self, bundle: Path, manifest: Manifest) -> None:
         self.path, self._views = manifest.checked_seed(bundle), manifest.settings.views
-        with open_capture(self.path) as capture:
-            survey = Rewriter(capture, Policy())
-            survey.survey()
-        self._shuffles = Shuffles(survey.addresses, manifest.settings)
+        self._table = manifest.table
+        addresses = self._survey()
+        self._shuffles = Shuffles(addresses, manifest.settings)
         if self._shuffles.slot_count != manifest.slots:
             raise exchange.changed_seed(self.path)
-        self._indexes = {width: Index(found) for width, found in survey.addresses.items()}
-        table_bytes = 1 + sum(found.nbytes for found in survey.addresses.values())
-        self.views_at_once = max(1, min(_MOST_VIEWS_AT_ONCE, _MOST_TABLE_BYTES // table_bytes))
+        self._indexes = {width: Index(found) for width, found in addresses.items()}
+        table_bytes = 1 + sum(found.nbytes for found in addresses.values())
+        most = 1 if self._table else _MOST_VIEWS_AT_ONCE
+        self.views_at_once = max(1, min(most, _MOST_TABLE_BYTES // table_bytes))
 
     def write_views(self, numbers: range, folder: Path) -> dict[Path, str]:
         """Write these views in one pass, and return each one's path and SHA-256."""
+        ending = exchange.ending_of(self._table)
+        maps = {
+            folder / exchange.view_name(number, self._views, ending): ViewMap(
+                self._indexes, self._shuffles.view(number), self.path
+            )
+            for number in numbers
+        }
+        if self._table:
+            from sharekit.anonymize.tables.seeds import open_view
+
+            ((path, to_view),) = maps.items()
+            with open_view(self.path, self._table) as seed, path.open("wb") as view:
+                seed.rewrite(view, None, to_view)
+            return {path: outputs.sha256_of(path)}
         with ExitStack() as stack:
-            files, releases = {}, []
-            for number in numbers:
-                path = folder / exchange.view_name(number, self._views)
-                files[path] = outputs.HashedFile(stack.enter_context(path.open("wb")))
-                to_view = ViewMap(self._indexes, self._shuffles.view(number), self.path)
-                releases.append(Release(files[path].write, to_view))
+            files = {p: outputs.HashedFile(stack.enter_context(p.open("wb"))) for p in maps}
+            releases = [Release(files[path].write, to_view) for path, to_view in maps.items()]
             Rewriter(stack.enter_context(open_capture(self.path)), Policy()).rewrite(releases)
         return {path: file.sha256 for path, file in files.items()}
+
+    def _survey(self) -> dict[int, Addresses]:
+        if self._table:
+            from sharekit.anonymize.tables.seeds import open_view
+
+            with open_view(self.path, self._table) as seed:
+                seed.survey()
+            return seed.addresses
+        with open_capture(self.path) as capture:
+            survey = Rewriter(capture, Policy())
+            survey.survey()
+        return survey.addresses
 
 
 def _parse_command(run: str | Sequence[str]) -> list[str]:

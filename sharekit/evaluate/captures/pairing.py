@@ -88,10 +88,11 @@ class Pairing:
             self._fields = np.empty((len(compare.WIDTHS), 6 * most), np.uint8)
             self._residue = np.empty((2, 2 * most), np.uint8)
         lengths, shapes = np.zeros(len(compare.WIDTHS), np.int64), np.empty(len(old.rows), np.int64)
+        real = old.data, old.rows, old.first_headers
+        released = new.data, new.rows, new.first_headers
+        rules = compare.OPAQUE, compare.SITES, self._layers
         size = compare.compare(
-            *(old.data, old.rows, old.first_headers, new.data, new.rows, new.first_headers),
-            *(compare.OPAQUE, compare.SITES, self._layers),
-            *(self._fields, lengths, self._residue, shapes, tally),
+            *real, *released, *rules, self._fields, lengths, self._residue, shapes, tally
         )
         fields = {
             width: entries[:length].reshape(-1, 2 * width + 1)

@@ -67,7 +67,7 @@ def shared_bits(addresses: Addresses) -> NDArray[np.int64]:
     first = (differences != 0).argmax(axis=1)
     byte = differences[np.arange(len(first)), first]
     shared = 8 * first + 8 - np.frexp(byte)[1]
-    return np.where(byte == 0, 8 * addresses.shape[1], shared).astype(np.int64)
+    return np.asarray(np.where(byte == 0, 8 * addresses.shape[1], shared), np.int64)
 
 
 def _once(addresses: Addresses) -> Selection:
@@ -128,5 +128,6 @@ def telling(addresses: Addresses) -> Selection:
     classes = classify(addresses)
     found: Selection = classes == Class.ORDINARY
     if addresses.shape[1] == MAC:
-        return found & ((addresses != 0) & (addresses != 0xFF)).any(axis=1)
+        found &= ((addresses != 0) & (addresses != 0xFF)).any(axis=1)
+        return found
     return np.not_equal(classes, Class.FIXED)

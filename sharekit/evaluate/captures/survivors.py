@@ -57,7 +57,7 @@ def _macs_in_interface_ids(ipv6: Replacements) -> Addresses:
     """Hosts may build an address from their MAC, with ff:fe in its middle (RFC 4291, 2.5.1)."""
     pairs = ipv6.pairs[(ipv6.pairs.real[:, 11:13] == (0xFF, 0xFE)).all(axis=1)]
     kept = pairs.real[(pairs.real[:, 8:] == pairs.released[:, 8:]).all(axis=1)]
-    macs = kept[:, [8, 9, 10, 13, 14, 15]] ^ np.array([2, 0, 0, 0, 0, 0], np.uint8)
+    macs: Addresses = kept[:, [8, 9, 10, 13, 14, 15]] ^ np.array([2, 0, 0, 0, 0, 0], np.uint8)
     return macs if chance.too_many(len(macs), len(pairs) * _SAME_INTERFACE_ID) else macs[:0]
 
 

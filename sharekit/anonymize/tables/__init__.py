@@ -1,0 +1,1 @@
+"""Anonymize flow tables: each column is kept, mapped or blanked."""

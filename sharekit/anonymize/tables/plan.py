@@ -1,0 +1,235 @@
+"""Settle what happens to each column: by the owner's word, a schema, the heading, or the cells."""
+
+import enum
+import re
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+
+from sharekit.anonymize.tables import rules
+from sharekit.anonymize.tables.aliases import ALIAS
+from sharekit.anonymize.tables.options import TableOptions
+from sharekit.encoding.kinds import Parsed
+from sharekit.encoding.times import epoch_seconds
+from sharekit.errors import InputError, UsageError
+from sharekit.ingest import patterns
+from sharekit.ingest.columns import Category, Column, Identifier, Number, Timestamp, Unknown
+from sharekit.ingest.headings import suggests_time, words_of
+from sharekit.ingest.hosts.addresses import MAC
+from sharekit.ingest.hosts.cells import read_addresses
+from sharekit.ingest.matching import NO_SCHEMA
+from sharekit.ingest.schema import builtin_schemas, load_schema, name_key
+from sharekit.ingest.table import Table, open_table
+from sharekit.progress import Progress
+
+
+class Treatment(enum.Enum):
+    # Kept where a cell parses as such.
+    NUMBER = enum.auto()
+    PORT = enum.auto()
+    TIME = enum.auto()
+    FLAGS = enum.auto()
+    PUBLIC_WORD = enum.auto()
+    LISTED_WORD = enum.auto()
+    LABEL = enum.auto()
+    ON_REQUEST = enum.auto()
+    AS_IT_IS = enum.auto()
+    # Mapped.
+    ADDRESS = enum.auto()
+    MAC = enum.auto()
+    TOKEN = enum.auto()
+    # Blanked.
+    EMPTY = enum.auto()
+    ZERO = enum.auto()
+    # Whole numbers that may be addresses. The owner has to say.
+    DOUBTFUL = enum.auto()
+
+
+Plan = Mapping[str, Treatment]
+MAPPED = (Treatment.ADDRESS, Treatment.MAC)
+
+_IDENTIFIERS = {
+    "address": Treatment.ADDRESS,
+    "mac": Treatment.MAC,
+    "id": Treatment.TOKEN,
+    "asn": Treatment.ZERO,
+    "mask": Treatment.ZERO,
+}
+# These tie hosts to their subnets and routers, even as pseudonyms.
+_CIRCUITS = re.compile(
+    r".*(vlan|mpls|snmp|ifindex|interface|nexthop|gateway).*|[sd]vln|[sd]vid|nhb?|in|out|input|output"
+)
+_QUANTITIES = re.compile(
+    r"byte?s?|octets|bits|bps|pps|pkts?|packets|count|duration|dur|iat|idle|rate|throughput|len"
+    r"|length|size"
+)
+_LEAST_ADDRESS = 1 << 24
+_RECENT_SECONDS = (6.3e8, 2.2e9)
+
+
+@dataclass(frozen=True)
+class Source:
+    """A table that can be read again and again."""
+
+    path: Path
+    options: TableOptions
+
+    def open(self) -> AbstractContextManager[Table]:
+        options = self.options
+        named = (*options.address, *options.keep, *options.blank)
+        return open_table(
+            self.path, options.schema, label=options.label, header=options.header, named=named
+        )
+
+
+def plan_columns(source: Source, progress: Progress, *, constant_circuits: bool = False) -> Plan:
+    with source.open() as table:
+        _check_headings(table)
+        plan, declared = _requested(table, source.options), _declared(table, source.options)
+        for name, column in table.schema.columns.items():
+            is_circuit = constant_circuits and _CIRCUITS.fullmatch(name_key(name))
+            if name not in plan and is_circuit:
+                plan[name] = Treatment.ZERO if name in declared else Treatment.EMPTY
+            elif name not in plan and (name in declared or not _is_vague(column)):
+                is_owners = name in declared and not _is_builtin(source.options)
+                is_label = name == table.schema.label or column.reveals_label
+                if treatment := _by_type(column, trusted=is_label or is_owners):
+                    plan[name] = treatment
+        tallies = _tally(table, [n for n in table.schema.columns if n not in plan], progress)
+        plan |= {n: _by_cells(n, table.schema.columns[n], tally) for n, tally in tallies.items()}
+        if list(plan.values()) in ([Treatment.EMPTY], [Treatment.PUBLIC_WORD]):
+            raise InputError(
+                f"{source.path} is not a pcap or pcapng capture, nor a table of flows; give one"
+            )
+        return {name: plan[name] for name in table.schema.columns}
+
+
+def require_owners_word(source: Source, plan: Plan) -> None:
+    if doubtful := [name for name, treatment in plan.items() if treatment is Treatment.DOUBTFUL]:
+        names = ", ".join(map(repr, doubtful))
+        raise InputError(
+            f"{source.path} has whole numbers that may be addresses in {names}; name each such "
+            "column with --address to map it, --keep to release it, or --blank"
+        )
+
+
+def _check_headings(table: Table) -> None:
+    headings = pa.array(table.layout.headings or [], pa.string())
+    if (telling := ~rules.hold_no_address(headings)).any():
+        raise InputError(
+            f"{table.name} has an address in the name of column {telling.argmax() + 1}, and names "
+            "are released; rename it, or pass --no-header if that line is a row"
+        )
+
+
+def _requested(table: Table, options: TableOptions) -> dict[str, Treatment]:
+    plan: dict[str, Treatment] = {}
+    for option, headings, treatment in (
+        ("--address", options.address, Treatment.ADDRESS),
+        ("--keep", options.keep, Treatment.ON_REQUEST),
+        ("--blank", options.blank, Treatment.EMPTY),
+    ):
+        for heading in headings:
+            if (name := table.column_called(heading)) is None:
+                some = ", ".join([*(table.layout.headings or table.schema.columns)][:8])
+                raise UsageError(
+                    f"{table.name} has no column {heading!r}; give {option} one of its columns, "
+                    f"which start with {some}"
+                )
+            if plan.setdefault(name, treatment) is not treatment:
+                raise UsageError(f"{heading!r} is named by two of --address, --keep and --blank")
+    for name, column in table.schema.columns.items():
+        if options.keep_payload and column.type == "payload":
+            plan.setdefault(name, Treatment.AS_IT_IS)
+    return plan
+
+
+def _is_builtin(options: TableOptions) -> bool:
+    return options.schema is None or str(options.schema).lower() in builtin_schemas()
+
+
+def _declared(table: Table, options: TableOptions) -> set[str]:
+    """The columns that a schema describes. The others' types are guessed from their headings."""
+    if table.schema.name == NO_SCHEMA:
+        return set()
+    return set(load_schema(options.schema or table.schema.name).columns)
+
+
+def _is_vague(column: Column) -> bool:
+    """A column headed `client` or `host` may hold addresses, names or anything else."""
+    return column.type in ("name", "text", "id")
+
+
+def _by_type(column: Column, *, trusted: bool) -> Treatment | None:
+    """`trusted` lets a category hold words that no list has."""
+    if isinstance(column, Identifier):
+        return _IDENTIFIERS.get(column.type, Treatment.EMPTY)
+    if isinstance(column, Number):
+        return Treatment.PORT if column.type == "port" else Treatment.NUMBER
+    if isinstance(column, Timestamp):
+        return Treatment.TIME
+    if isinstance(column, Category) and column.type == "flags":
+        return Treatment.FLAGS
+    if isinstance(column, Category) and not column.is_open:
+        return Treatment.LISTED_WORD
+    if isinstance(column, Category):
+        return Treatment.LABEL if trusted else Treatment.PUBLIC_WORD
+    return Treatment.LABEL if column.reveals_label else None
+
+
+def _tally(table: Table, names: Sequence[str], progress: Progress) -> dict[str, Counter[str]]:
+    tallies: dict[str, Counter[str]] = {name: Counter() for name in names}
+    rows = 0
+    for chunk in table.chunks if names else ():
+        for name, cells in zip(table.schema.columns, chunk.columns, strict=True):
+            if name in tallies:
+                counts = np.bincount(cells.indices.to_numpy(), minlength=len(cells.dictionary))
+                for kind, chosen in _kinds(cells.dictionary).items():
+                    tallies[name][kind] += int(counts[chosen].sum())
+        rows += len(chunk.damaged)
+        progress("Reading columns", rows, None)
+    return tallies
+
+
+def _kinds(raw: pa.StringArray) -> dict[str, patterns.Mask]:
+    parsed = Parsed(raw)
+    texts, values = parsed.texts, parsed.numbers.values
+    kinds = {kind: np.zeros(len(texts), bool) for kind in ("ip", "mac", "date", "word")}
+    numbers, seconds = rules.are_numbers(texts), epoch_seconds(values)
+    if (others := ~numbers & ~parsed.blank).any():
+        kinds["ip"] = patterns.matches(texts, ALIAS.pattern)
+        for cells in read_addresses(texts, integers=False):
+            kinds["mac" if cells.addresses.shape[1] == MAC else "ip"] |= cells.chosen
+        others &= ~kinds["ip"] & ~kinds["mac"]
+        kinds["date"][others] = rules.are_dates(texts.filter(others))
+        kinds["word"][others] = rules.are_public_words(texts.filter(others))
+    large = numbers & np.isfinite(values) & (abs(values) >= _LEAST_ADDRESS)
+    return kinds | {
+        "filled": ~parsed.blank,
+        "number": numbers,
+        "nonzero": numbers & (abs(values) > 1),
+        "large": large,
+        "whole": large & (values == np.round(values)),
+        "recent": large & (seconds > _RECENT_SECONDS[0]) & (seconds < _RECENT_SECONDS[1]),
+    }
+
+
+def _by_cells(name: str, column: Column, tally: Counter[str]) -> Treatment:
+    half = tally["filled"] / 2
+    if tally["ip"] + tally["mac"] > half / 2:
+        return Treatment.ADDRESS if tally["ip"] else Treatment.MAC
+    if not isinstance(column, Unknown):
+        return _IDENTIFIERS.get(column.type, Treatment.EMPTY)
+    if tally["number"] >= half:
+        like_addresses = tally["whole"] > max(0.05 * tally["nonzero"], tally["large"] / 2)
+        is_time = suggests_time(name) and tally["recent"] >= 0.99 * tally["large"]
+        is_explained = is_time or any(map(_QUANTITIES.fullmatch, words_of(name)))
+        return Treatment.DOUBTFUL if like_addresses and not is_explained else Treatment.NUMBER
+    if tally["date"] > half:
+        return Treatment.TIME
+    return Treatment.PUBLIC_WORD if tally["word"] > half else Treatment.EMPTY
