@@ -140,6 +140,15 @@ def test_whole_numbers_that_may_be_addresses_need_the_owners_word(tmp_path, tabl
         assert rows_of(anonymize(path, **{option: "PEER OF"}).output)[0]["peer_of"] == cell
 
 
+def test_locations_are_blanked_and_a_target_is_no_label(table, anonymize):
+    columns = {"bytes": 9, "geo.lat": 48.85, "src_country": "IN", "ip.checksum": "0x1a2b"}
+    for target, expected in ((A, pseudonym(A)), ("alices-pc", "")):
+        (row,) = rows_of(anonymize(table(columns | {"target": [target]})).output)
+        assert list(row.values()) == ["9", "", "", "", expected]
+    (row,) = rows_of(anonymize(table(columns | {"target": ["worm"]}), label="target").output)
+    assert row["target"] == "worm"
+
+
 def test_the_owners_schema_and_word_release_text_but_no_address(tmp_path, table, anonymize):
     path = table(
         {"site": ["Paris", "Oslo", A], "zone": ["dmz", "lab", "lab"], "payload": "s[2]=hi"}

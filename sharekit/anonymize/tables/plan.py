@@ -18,7 +18,7 @@ from sharekit.encoding.kinds import Parsed
 from sharekit.encoding.times import epoch_seconds
 from sharekit.errors import InputError, UsageError
 from sharekit.ingest import patterns
-from sharekit.ingest.columns import Category, Column, Identifier, Number, Timestamp, Unknown
+from sharekit.ingest.columns import Category, Column, Identifier, Number, Timestamp
 from sharekit.ingest.headings import suggests_time, words_of
 from sharekit.ingest.hosts.addresses import MAC
 from sharekit.ingest.hosts.cells import read_addresses
@@ -68,6 +68,10 @@ _QUANTITIES = re.compile(
     r"byte?s?|octets|bits|bps|pps|pkts?|packets|count|duration|dur|iat|idle|rate|throughput|len"
     r"|length|size"
 )
+_FROM_ADDRESSES = re.compile(
+    r"geo(ip)?|lat|latitude|lon|lng|longitude|country|cc|city|region|postal|zip|checksum|chksum"
+)
+_HOSTS = re.compile(r"target|host(name)?|user(name)?|domain|ip|addr(ess)?")
 _LEAST_ADDRESS = 1 << 24
 _RECENT_SECONDS = (6.3e8, 2.2e9)
 
@@ -92,14 +96,18 @@ def plan_columns(source: Source, progress: Progress, *, constant_circuits: bool 
         _check_headings(table)
         plan, declared = _requested(table, source.options), _declared(table, source.options)
         for name, column in table.schema.columns.items():
-            is_circuit = constant_circuits and _CIRCUITS.fullmatch(name_key(name))
-            if name not in plan and is_circuit:
-                plan[name] = Treatment.ZERO if name in declared else Treatment.EMPTY
-            elif name not in plan and (name in declared or not _is_vague(column)):
-                is_owners = name in declared and not _is_builtin(source.options)
-                is_label = name == table.schema.label or column.reveals_label
-                if treatment := _by_type(column, trusted=is_label or is_owners):
-                    plan[name] = treatment
+            is_label = name == table.schema.label or column.reveals_label
+            treatment: Treatment | None
+            if constant_circuits and _CIRCUITS.fullmatch(name_key(name)):
+                treatment = Treatment.ZERO if name in declared else Treatment.EMPTY
+            elif name in declared:
+                treatment = _by_type(column, trusted=is_label or not _is_builtin(source.options))
+            elif name == table.schema.label and source.options.label:
+                treatment = Treatment.LABEL
+            else:
+                treatment = _by_heading(name, column, is_label)
+            if treatment:
+                plan.setdefault(name, treatment)
         tallies = _tally(table, [n for n in table.schema.columns if n not in plan], progress)
         plan |= {n: _by_cells(n, table.schema.columns[n], tally) for n, tally in tallies.items()}
         if list(plan.values()) in ([Treatment.EMPTY], [Treatment.PUBLIC_WORD]):
@@ -160,9 +168,14 @@ def _declared(table: Table, options: TableOptions) -> set[str]:
     return set(load_schema(options.schema or table.schema.name).columns)
 
 
-def _is_vague(column: Column) -> bool:
-    """A column headed `client` or `host` may hold addresses, names or anything else."""
-    return column.type in ("name", "text", "id")
+def _by_heading(name: str, column: Column, is_label: bool) -> Treatment | None:
+    words = words_of(name)
+    if any(map(_FROM_ADDRESSES.fullmatch, words)) and not _HOSTS.fullmatch(words[-1]):
+        return Treatment.EMPTY
+    # A column headed `client` or `target` may hold addresses, names or anything else.
+    if column.type in ("name", "text", "id") or (is_label and any(map(_HOSTS.fullmatch, words))):
+        return None
+    return _by_type(column, trusted=is_label)
 
 
 def _by_type(column: Column, *, trusted: bool) -> Treatment | None:
@@ -223,7 +236,7 @@ def _by_cells(name: str, column: Column, tally: Counter[str]) -> Treatment:
     half = tally["filled"] / 2
     if tally["ip"] + tally["mac"] > half / 2:
         return Treatment.ADDRESS if tally["ip"] else Treatment.MAC
-    if not isinstance(column, Unknown):
+    if isinstance(column, Identifier):
         return _IDENTIFIERS.get(column.type, Treatment.EMPTY)
     if tally["number"] >= half:
         like_addresses = tally["whole"] > max(0.05 * tally["nonzero"], tally["large"] / 2)
