@@ -16,7 +16,6 @@ from sharekit.evaluate.tables.rows import align
 from sharekit.evaluate.tables.utility_report import report_utility
 from sharekit.progress import Progress
 
-
 Source = str | Path | pd.DataFrame
 
 
