@@ -7,9 +7,10 @@ import numpy as np
 
 from sharekit.encoding.domain import Domain
 from sharekit.encoding.encode import encode
+from sharekit.encoding.rows import PrivateRows
+from sharekit.ingest.gathered import gather
 from sharekit.ingest.schema import load_schema
 from sharekit.ingest.table import open_table
-from sharekit.progress import silent
 
 ROOT = Path(__file__).parent.parent
 EXAMPLE = ROOT / "examples" / "nsl-kdd-synthetic.csv.gz"
@@ -31,9 +32,14 @@ def write_lines(path, lines):
     return path
 
 
-def read(source, label=None, schema=None):
-    with open_table(source, schema, label=label) as table:
-        return table, encode(table, Domain(table.schema), silent)
+def private_rows(source, unit=None):
+    with open_table(source) as table:
+        return PrivateRows.of(table, gather(table), unit)
+
+
+def encoded(source):
+    rows = private_rows(source)
+    return encode(rows, Domain(rows.schema))
 
 
 def codes(records):

@@ -1,4 +1,4 @@
-"""`sharekit synth` and `sharekit sample`."""
+"""`sharekit synth`, `sharekit sample` and `sharekit schema`."""
 
 import math
 import os
@@ -18,7 +18,23 @@ Rows = Annotated[
     int | None,
     typer.Option(metavar="N", help="Rows to write. Default: a noisy count of the real ones."),
 ]
-_OUTPUT_HELP = "The table to write. Its extension can choose .csv, .tsv, .arff, .parquet or .gz."
+Tables = Annotated[
+    list[Path], typer.Argument(metavar="DATA...", help="The real table, in one file or several.")
+]
+Label = Annotated[
+    str | None, typer.Option(metavar="COL", help="The label's heading, if it is unusual.")
+]
+Header = Annotated[
+    bool | None,
+    typer.Option(
+        "--header/--no-header", help="Whether the first line names the columns, where in doubt."
+    ),
+]
+_OUTPUT_HELP = (
+    "The table to write. Its extension can choose .csv, .tsv, .arff, .parquet, .log (Zeek) or "
+    ".jsonl, and .gz."
+)
+_COMPRESSIONS = (".gz", ".bz2", ".xz", ".zst")
 
 
 def register(app: typer.Typer) -> None:
@@ -26,10 +42,11 @@ def register(app: typer.Typer) -> None:
     os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
     app.command()(synth)
     app.command()(sample)
+    app.command()(schema)
 
 
 def synth(
-    data: Annotated[Path, typer.Argument(metavar="DATA", help="The real table.")],
+    data: Tables,
     epsilon: Annotated[
         float | None,
         typer.Option(metavar="E", help="The privacy budget, required. Smaller is more private."),
@@ -44,11 +61,19 @@ def synth(
     rows: Rows = None,
     schema: Annotated[
         str | None,
-        typer.Option(metavar="NAME|FILE", help="The public schema. Default: recognised."),
+        typer.Option(
+            metavar="NAME|FILE",
+            help="A public schema, or none. Default: recognised, or learned under epsilon.",
+        ),
     ] = None,
-    label: Annotated[
-        str | None, typer.Option(metavar="COL", help="The label's heading, if it is unusual.")
+    label: Label = None,
+    unit: Annotated[
+        str | None,
+        typer.Option(
+            metavar="COL", help="Protect all rows with one value of this column. Default: one row."
+        ),
     ] = None,
+    header: Header = None,
     recipe: Annotated[
         str,
         typer.Option(
@@ -72,6 +97,7 @@ def synth(
     Examples:
       sharekit synth KDDTrain+.txt --epsilon 6.7
       sharekit synth KDDTrain+.txt --epsilon 1 -o shared.csv --save-model kdd.model
+      sharekit synth conn.*.log.gz --epsilon 6.7 --unit id.orig_h
     """
     mark = "NOT-PRIVATE" if unsafe_no_privacy else "synthetic"
     with progress_bars() as progress:
@@ -79,10 +105,12 @@ def synth(
             data,
             epsilon=epsilon,
             delta=delta,
-            output=output or _name_after(data, mark),
+            output=output or _name_after(data[0], mark),
             rows=rows,
             schema=schema,
             label=label,
+            unit=unit,
+            header=header,
             recipe=recipe,
             save_model=save_model,
             unsafe_no_privacy=unsafe_no_privacy,
@@ -131,10 +159,43 @@ def sample(
     _report(release)
 
 
+def schema(
+    data: Tables,
+    output: Annotated[
+        str | None,
+        typer.Option("--output", "-o", metavar="FILE", help="Default: NAME.schema.toml."),
+    ] = None,
+    label: Label = None,
+    header: Header = None,
+) -> None:
+    """Draft a schema to edit and pass as --schema. Synthesis needs none.
+
+    What the draft takes from the rows is marked as not public.
+
+    \b
+    Examples:
+      sharekit schema flows.csv -o flows.toml
+    """
+    usual = Path(f"{_unpacked(data[0]).stem}.schema.toml")
+    if output is None and usual.exists():
+        raise UsageError(f"{usual} exists, and may hold your edits; name the output with -o")
+    draft = sharekit.schema(data, output=output or usual, label=label, header=header)
+    say(f"Wrote a schema of {len(draft.schema.columns):,} columns to {draft.file}")
+    if draft.not_public:
+        say(
+            f"For the owner's eyes only: {len(draft.not_public):,} of its entries came from the "
+            "rows. They are marked `public = false`, and synthesis ignores them."
+        )
+
+
+def _unpacked(data: Path) -> Path:
+    return Path(data.stem if data.suffix.lower() in (*_COMPRESSIONS, ".zip") else data.name)
+
+
 def _name_after(data: Path, mark: str) -> Path:
     """KDDTrain+.txt.gz gives KDDTrain+.synthetic.txt.gz, in the current folder."""
-    compression = data.suffix if data.suffix.lower() == ".gz" else ""
-    plain = Path(data.name.removesuffix(compression))
+    compression = data.suffix if data.suffix.lower() in _COMPRESSIONS else ""
+    plain = _unpacked(data)
     return Path(f"{plain.stem}.{mark}{plain.suffix}{compression}")
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from sharekit.encoding.domain import Domain, Ints, NumberField
+from sharekit.encoding.domain import CategoryField, Domain, Ints, NumberField
 from sharekit.encoding.histograms import Histogram, Mask
 from sharekit.ingest.schema import Schema
 from sharekit.privacy.counts import Floats
@@ -17,12 +17,15 @@ MIN_BIN_SHARE = 0.0004
 COMMON_SHARE = 0.012
 MIN_BIN_STDS = 4.0
 MAX_PEAKS = 48
+TIME_BIN_SHARE = 0.1
+# Training time grows with the square of the number of bins.
+USUAL_WIDTH = 1_000
 
 
 @dataclass(frozen=True)
 class FieldBins:
     bin_of_cell: NDArray[np.int16]
-    """MISSING for a category too rare to be told from noise."""
+    """MISSING for a category or sentinel too rare to be told from noise."""
     cell_counts: Floats
     """The denoised histogram, by which a bin is decoded."""
 
@@ -51,18 +54,51 @@ def to_bins(bins: list[FieldBins], cells: Codes) -> Codes:
 
 
 def choose_bins(domain: Domain, histograms: list[Histogram], noisy_rows: int) -> list[FieldBins]:
-    bins = []
-    for field, histogram in zip(domain.fields, histograms, strict=True):
-        if isinstance(field, NumberField):
-            bins.append(FieldBins(_merge_cells(field, histogram, noisy_rows), histogram.counts))
-            continue
-        kept = histogram.distinct.copy()
-        if domain.schema.label in field.names:
-            kept |= _attack_labels_in_use(domain.schema, field.vocabularies[0], histogram)
-        kept[histogram.counts.argmax()] = True
-        bin_of_cell = np.where(kept, kept.cumsum() - 1, MISSING).astype(np.int16)
-        bins.append(FieldBins(bin_of_cell, np.maximum(histogram.counts, 0) * kept))
+    """As fine as the noise allows, but coarser where a wide table would need too many."""
+    for coarseness in 1.3 ** np.arange(14):
+        bins = [
+            _number_bins(field, histogram, noisy_rows, coarseness)
+            if isinstance(field, NumberField)
+            else _category_bins(domain.schema, field, histogram, coarseness)
+            for field, histogram in zip(domain.fields, histograms, strict=True)
+        ]
+        if sum(field.size for field in bins) <= USUAL_WIDTH:
+            break
     return bins
+
+
+def _category_bins(
+    schema: Schema, field: CategoryField, histogram: Histogram, coarseness: float
+) -> FieldBins:
+    kept = histogram.distinct.copy()
+    if field.names == (schema.label,):
+        kept |= _attack_labels_in_use(schema, field.vocabularies[0], histogram)
+    if len(field.names) == 1:
+        learned = getattr(schema.columns[field.names[0]], "learned", ())
+        kept |= np.isin(field.vocabularies[0], learned) & (histogram.counts > histogram.noise_std)
+    most = max(int(USUAL_WIDTH / coarseness**2), MAX_PEAKS)
+    kept[np.argsort(-histogram.counts * kept, kind="stable")[most:]] &= kept.sum() <= most
+    kept[histogram.counts.argmax()] = True
+    bin_of_cell = np.where(kept, kept.cumsum() - 1, MISSING).astype(np.int16)
+    return FieldBins(bin_of_cell, np.maximum(histogram.counts, 0) * kept)
+
+
+def _number_bins(
+    field: NumberField, histogram: Histogram, noisy_rows: int, coarseness: float
+) -> FieldBins:
+    cut, counts = field.grid_size, histogram.counts.copy()
+    grid = Histogram(counts[:cut], histogram.noise_std, histogram.distinct[:cut])
+    first_cells = np.append(
+        _merge_cells(field, grid, noisy_rows, coarseness), np.arange(cut, field.size)
+    )
+    if not counts.any():
+        counts[field.cells_of(np.array(field.origin))] = 1
+    # A bin that holds no rows would be decoded to a value that the column never has.
+    kept = np.bincount(first_cells, counts)[first_cells] > 0
+    kept[:cut] |= not field.is_universal
+    bin_of_cell = np.full(field.size, MISSING, np.int16)
+    bin_of_cell[kept] = np.unique(first_cells[kept], return_inverse=True)[1]
+    return FieldBins(bin_of_cell, counts)
 
 
 def _attack_labels_in_use(schema: Schema, labels: tuple[str, ...], histogram: Histogram) -> Mask:
@@ -77,26 +113,33 @@ def _attack_labels_in_use(schema: Schema, labels: tuple[str, ...], histogram: Hi
     return form & bool(clear[form].any())
 
 
-def _merge_cells(field: NumberField, histogram: Histogram, noisy_rows: int) -> NDArray[np.int16]:
-    """Runs of cells of about equal mass, narrower in long tails. Peaks get bins of their own."""
+def _merge_cells(
+    field: NumberField, histogram: Histogram, noisy_rows: int, coarseness: float
+) -> Ints:
+    """For each cell, the first of its bin.
+
+    Bins are runs of about equal mass, narrower in long tails. Peaks get bins of their own.
+    """
     counts = histogram.counts
-    least = max(MIN_BIN_STDS * histogram.noise_std, MIN_BIN_SHARE * noisy_rows)
+    least = max(MIN_BIN_STDS * histogram.noise_std, MIN_BIN_SHARE * noisy_rows) * coarseness
+    usual = (TIME_BIN_SHARE if field.is_even else BIN_SHARE) * coarseness * noisy_rows
+    is_common = counts >= usual * COMMON_SHARE / BIN_SHARE
     # An attack often has one exact size, which must not be blurred into its neighbours.
-    is_peak = (counts >= least) & (histogram.distinct | (counts >= COMMON_SHARE * noisy_rows))
-    is_peak[np.argsort(-counts * is_peak, kind="stable")[MAX_PEAKS:]] = False
-    is_peak[field.cells_of(np.array(field.origin))] = True
+    is_peak = (counts >= least) & (histogram.distinct | (is_common & (not field.is_even)))
+    is_peak[np.argsort(-counts * is_peak, kind="stable")[int(MAX_PEAKS / coarseness) :]] = False
+    is_peak[field.cells_of(np.array(field.origin))] |= not field.is_even
 
     rest = counts * ~is_peak
     remaining = np.cumsum(rest[::-1])[::-1]
-    first_cells = np.full(field.size, is_peak.argmin())
+    first_cells = np.full(len(counts), is_peak.argmin())
     mass, lowest = 0.0, 0
     for cell in np.flatnonzero(rest).tolist():
         ends = field.edges[[lowest, cell]] - field.origin
-        doubled = ends[1] - ends[0] > abs(ends).min()
-        full = mass + rest[cell] / 2 >= BIN_SHARE * noisy_rows
+        doubled = not field.is_even and ends[1] - ends[0] > coarseness**2 * abs(ends).min()
+        full = mass + rest[cell] / 2 >= usual
         if (full or doubled) and min(mass, remaining[cell]) >= least:
             first_cells[cell:], mass = cell, 0.0
         lowest = lowest if mass else cell
         mass += rest[cell]
     first_cells[is_peak] = np.flatnonzero(is_peak)
-    return np.unique(first_cells, return_inverse=True)[1].astype(np.int16)
+    return first_cells

@@ -1,55 +1,61 @@
-"""The fixed rules by which one cell's text becomes a value. No rule looks at another row."""
+"""The fixed rules by which a cell's text becomes a value. No rule looks at another row."""
 
-import math
-import re
-from collections.abc import Callable
-from functools import lru_cache
-from typing import NamedTuple
+from dataclasses import dataclass
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from sharekit.encoding.identifiers import forms_of
 from sharekit.encoding.kinds import Parsed
-from sharekit.encoding.numbers import NO_MARK, thousands_marks
-from sharekit.encoding.spelling import CASES, NUMBER_STYLES, spell_case, spell_number
-from sharekit.ingest.patterns import matches
-from sharekit.ingest.schema import Number, Schema, bare, value_key
+from sharekit.encoding.numbers import COMMA, NO_MARK, Numbers, thousands_marks
+from sharekit.encoding.spelling import CASES, NUMBER_STYLES, spell_case
+from sharekit.ingest import patterns
+from sharekit.ingest.columns import Category, Identifier, Number
+from sharekit.ingest.patterns import Mask, matches
+from sharekit.ingest.schema import Schema, bare, category_key, value_key
 from sharekit.privacy.records import MISSING
 
 ANY_STYLE = 0xFF
-_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}([,.' ])\d{3}(\1\d{3})*")
-_TRUTH_VALUES = {"false": "0", "true": "1"}
+# A number's sentinels count down from here.
+FIRST_SENTINEL = MISSING - 1
 
 
-class Cell(NamedTuple):
-    value: int = MISSING
-    """Ticks above the column's lowest value, or an index into its vocabulary."""
-    styles: int = ANY_STYLE
+@dataclass(frozen=True)
+class Cells:
+    """One entry for each of a column's texts."""
+
+    values: NDArray[np.int64]
+    """Ticks above the column's lowest value, a sentinel, or an index into its vocabulary."""
+    styles: NDArray[np.uint8]
     """One bit for each number style or case that would write the value just so."""
-    clamped: bool = False
-    dotted: bool = False
+    clamped: Mask
+    dotted: Mask
+
+    @classmethod
+    def of(cls, values: NDArray[np.int64]) -> "Cells":
+        unset = np.zeros(len(values), bool)
+        return cls(values, np.full(len(values), ANY_STYLE, np.uint8), unset, unset.copy())
 
 
-def cell_reader(schema: Schema, name: str, *, decimal_comma: bool) -> Callable[[str], Cell]:
-    """`decimal_comma` says that the format is one where 1.000 means a thousand."""
+def read_cells(
+    schema: Schema, name: str, parsed: Parsed, thousands: tuple[int, ...], delimiter: str
+) -> Cells:
     column = schema.columns[name]
+    if isinstance(column, Identifier):
+        return Cells.of(forms_of(parsed, column))
     if isinstance(column, Number):
-        return lru_cache(1 << 15)(lambda text: _read_number(text, column, decimal_comma))
-    values = schema.vocabulary(name)
-    indices = {value_key(value): index for index, value in enumerate(values)}
-    return lru_cache(1 << 15)(lambda text: _read_category(text, values, indices))
+        return _number_cells(parsed, column, numbers_of(parsed, column, thousands, delimiter))
+    assert isinstance(column, Category)
+    is_label = column.open and (name == schema.label or column.reveals_label)
+    texts = label_texts(parsed.raw) if is_label else parsed.raw
+    return _category_cells(texts, column, schema.vocabulary(name))
 
 
-def read_number(text: str, column: Number, decimal_comma: bool) -> float:
-    """NaN for text that is no number."""
-    grouped = _THOUSANDS.fullmatch(text)
-    if grouped and not column.decimals and (grouped[1] != "." or grouped[2] or decimal_comma):
-        text = text.replace(grouped[1], "")
-    text = _TRUTH_VALUES.get(text.lower(), text).replace(",", ".")
-    try:
-        return float(text.removesuffix("%")) / (100 if text.endswith("%") else 1)
-    except ValueError:
-        return math.nan
+def label_texts(texts: pa.StringArray) -> pa.StringArray:
+    """A label that names an address is still a label, with another address."""
+    return pc.replace_substring_regex(texts, patterns.ANY_ADDRESS, "198.18.0.0")
 
 
 def numbers_of(
@@ -65,27 +71,49 @@ def numbers_of(
     return values
 
 
-def _read_number(text: str, column: Number, decimal_comma: bool) -> Cell:
-    text = bare(text)
-    number = read_number(text, column, decimal_comma)
-    inside = min(max(number, column.low), column.high)
-    if math.isnan(number) or (not column.decimals and inside != round(inside)):
-        return Cell()
-    matches = (spell_number(inside, column.decimals, style) == text for style in NUMBER_STYLES)
-    return Cell(
-        round(inside * 10.0**column.decimals) - column.lowest_tick,
-        sum(match << bit for bit, match in enumerate(matches)) or ANY_STYLE,
-        clamped=inside != number,
-    )
+def _number_cells(parsed: Parsed, column: Number, numbers: NDArray[np.float64]) -> Cells:
+    inside = numbers.clip(column.low, column.high)
+    unreadable = np.isnan(numbers)
+    if not column.decimals and column.grid != "universal":
+        unreadable |= inside != np.rint(inside)
+    ticks = np.rint(np.where(unreadable, 0, inside) * 10.0**column.decimals).astype(np.int64)
+    cells = Cells.of(np.where(unreadable, MISSING, ticks - column.lowest_tick))
+    cells.clamped[:] = ~unreadable & (inside != numbers)
+    if column.style is None:
+        cells.styles[:] = np.where(unreadable, ANY_STYLE, _styles(parsed.numbers, column))
+    if column.sentinels:
+        codes = {value_key(text): FIRST_SENTINEL - i for i, text in enumerate(column.sentinels)}
+        named = Parsed(pa.array(column.sentinels)).numbers.values
+        likely = np.flatnonzero(np.isnan(numbers) | np.isin(numbers, named))
+        for index, text in zip(likely, parsed.texts.take(likely).to_pylist(), strict=True):
+            if code := codes.get(value_key(text)):
+                cells.values[index], cells.clamped[index] = code, False
+                cells.styles[index] = ANY_STYLE
+    return cells
 
 
-def _read_category(text: str, values: tuple[str, ...], indices: dict[str, int]) -> Cell:
-    key = value_key(text)
-    index = indices.get(key, indices.get(key.removesuffix(".0")))
-    if index is None:
-        return Cell()
-    text = bare(text)
-    dotted = text.endswith(".") and not values[index].endswith(".")
-    matches = (spell_case(values[index], case) + "." * dotted == text for case in CASES)
-    styles = sum(match << bit for bit, match in enumerate(matches)) or ANY_STYLE
-    return Cell(index, styles, dotted=dotted)
+def _styles(numbers: Numbers, column: Number) -> NDArray[np.int64]:
+    digits, has_mark = numbers.decimals, numbers.marks != NO_MARK
+    written = {
+        "00": digits == column.decimals,
+        "": ~numbers.ends_in_zero,
+        "0": (digits == 1) | ((digits > 1) & ~numbers.ends_in_zero),
+    }
+    styles = np.zeros(len(digits), np.int64)
+    for bit, style in enumerate(NUMBER_STYLES):
+        same_mark = ~has_mark | ((numbers.marks == COMMA) == ("," in style))
+        styles |= (written[style[2:]] & same_mark & (digits <= max(column.decimals, 1))) << bit
+    return np.where(styles == 0, ANY_STYLE, styles)
+
+
+def _category_cells(texts: pa.StringArray, column: Category, values: tuple[str, ...]) -> Cells:
+    indices = {category_key(column, value): index for index, value in enumerate(values)}
+    cells = Cells.of(np.full(len(texts), MISSING))
+    for at, text in enumerate(texts.to_pylist()):
+        index = cells.values[at] = indices.get(category_key(column, text), MISSING)
+        if index != MISSING and not column.open:
+            text, value = bare(text), values[index]
+            dotted = cells.dotted[at] = text.endswith(".") and not value.endswith(".")
+            alike = (spell_case(value, case) + "." * dotted == text for case in CASES)
+            cells.styles[at] = sum(same << bit for bit, same in enumerate(alike)) or ANY_STYLE
+    return cells

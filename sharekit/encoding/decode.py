@@ -2,24 +2,28 @@
 
 import re
 from dataclasses import dataclass
-from functools import partial
-from itertools import compress
 
 import numpy as np
-import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
+from sharekit.encoding import identifiers
 from sharekit.encoding.bins import FieldBins
-from sharekit.encoding.domain import Domain, Ints, NumberField
+from sharekit.encoding.cells import FIRST_SENTINEL
+from sharekit.encoding.domain import CategoryField, Domain, Ints, NumberField
+from sharekit.encoding.numbers import spell_ticks
+from sharekit.encoding.rules import Values, apply_rules
 from sharekit.encoding.spelling import Spelling
+from sharekit.encoding.times import UNITS, spell_times
+from sharekit.ingest import patterns
+from sharekit.ingest.columns import Identifier, Number, Timestamp
 from sharekit.ingest.layout import Layout
-from sharekit.ingest.schema import Number
 from sharekit.ingest.writer import OutputColumn
 from sharekit.privacy.records import MISSING
 
 _WHOLE_NUMBER = re.compile(r"0|-?[1-9][0-9]{0,17}")
-
-Values = dict[str, Ints]
-"""By column: ticks above the lowest value, or indices into the vocabulary."""
+# As which a typed input's times are read.
+_TYPED_TIMES = {"%Y-%m-%d %H:%M:%S": None, "%Y-%m-%d %H:%M:%SZ": "UTC"}
 
 
 @dataclass(frozen=True)
@@ -39,50 +43,94 @@ class Decoder:
         for field, bins, codes in zip(self.domain.fields, self.bins, binned.T, strict=True):
             cells = bins.draw_cells(codes, rng)
             if isinstance(field, NumberField):
-                values[field.name] = rng.integers(field.edges[cells], field.edges[cells + 1])
+                values[field.name] = field.draw_ticks(cells, rng)
             else:
                 values.update(zip(field.names, np.unravel_index(cells, field.shape), strict=True))
+        apply_rules(self.domain, values)
         return values
 
-    def frame(self, values: Values, *, first_row: int = 0) -> pd.DataFrame:
+    def texts(
+        self, values: Values, layout: Layout | None, *, first_row: int, rng: np.random.Generator
+    ) -> list[pa.StringArray]:
+        """The cells of each column. Decimal commas are kept in the input's own format only."""
         schema = self.domain.schema
-        columns = {}
-        for name, heading in self.headings.items():
-            column = schema.columns[name]
-            if isinstance(column, Number):
-                ticks = values[name] + column.lowest_tick
-                columns[heading] = ticks / 10**column.decimals if column.decimals else ticks
-            else:
-                spelled = pd.array(self.spelling.categories(schema, name), dtype="str")
-                columns[heading] = spelled.take(values[name])
-                if all(map(_WHOLE_NUMBER.fullmatch, self._possible_values(name))):
-                    columns[heading] = columns[heading].astype(np.int64)
-        return pd.DataFrame(columns)
-
-    def output_columns(self, layout: Layout) -> list[OutputColumn]:
-        """How the columns of a frame are written in the given layout."""
-        schema = self.domain.schema
-        same_format = (layout.format, layout.delimiter) == (
+        keeps_commas = layout is not None and (layout.format, layout.delimiter) == (
             self.layout.format,
             self.layout.delimiter,
         )
-        spelling = self.spelling if same_format else self.spelling.with_decimal_points()
-        columns = []
+        texts, place = [], 0
         for name, heading in self.headings.items():
-            column = schema.columns[name]
+            column, own = schema.columns[self.domain.originals.get(name, name)], values[name]
             if isinstance(column, Number):
-                spell = partial(spelling.number, column=column)
-                whole = range(int(column.low), int(column.high) + 1)
-                nominal = list(map(spell, whole)) if column.nominal else None
-                columns.append(OutputColumn(heading, spell, nominal))
+                texts.append(self._numbers(own, column, keeps_commas=keeps_commas))
+            elif isinstance(column, Timestamp):
+                texts.append(spell_times(own, column))
+            elif isinstance(column, Identifier):
+                # pandas leaves its row numbers unnamed, and starts them at zero.
+                numbers = first_row + bool(heading.strip()) + np.arange(len(own))
+                texts.append(
+                    identifiers.invent(column, own, place=place, row_numbers=numbers, rng=rng)
+                )
+                place += 1
             else:
-                columns.append(OutputColumn(heading, None, self._possible_values(name)))
-        return columns
+                texts.append(pa.array(self.spelling.categories(schema, name)).take(own))
+        return texts
 
-    def _possible_values(self, name: str) -> list[str]:
-        """A category's vocabulary; for the label, only the form that this table uses."""
+    def output_columns(self) -> list[OutputColumn]:
+        return [self._output_column(name, heading) for name, heading in self.headings.items()]
+
+    def _numbers(self, ticks: Ints, column: Number, *, keeps_commas: bool) -> pa.StringArray:
+        style = self.spelling.style_of(column, keeps_commas=keeps_commas)
+        texts = spell_ticks(np.maximum(ticks, 0) + column.lowest_tick, column.decimals, style)
+        if not column.sentinels:
+            return texts
+        sentinels = pa.array(column.sentinels).take(np.maximum(FIRST_SENTINEL - ticks, 0))
+        return pc.if_else(ticks < 0, sentinels, texts)
+
+    def _output_column(self, name: str, heading: str) -> OutputColumn:
         schema = self.domain.schema
-        values = self.spelling.categories(schema, name)
-        if name != schema.label:
-            return values
-        return list(compress(values, self.bins[0].bin_of_cell != MISSING))
+        column = schema.columns[self.domain.originals.get(name, name)]
+        values = None
+        if isinstance(column, Number):
+            is_whole = not column.decimals and not any(
+                re.fullmatch(patterns.INFINITY, text) for text in column.sentinels
+            )
+            kind = pa.int64() if is_whole else pa.float64()
+            is_signed = column.low < 0 or any(re.match(r"-\d", text) for text in column.sentinels)
+            zeek_type = "int" if is_signed else "port" if column.type == "port" else "count"
+            zeek_type = zeek_type if is_whole else "double"
+            if column.nominal:
+                ticks = np.arange(column.span_ticks + 1)
+                values = self._numbers(ticks, column, keeps_commas=False).to_pylist()
+        elif isinstance(column, Timestamp):
+            kind, zeek_type = pa.string(), "time" if column.format == "s" else "string"
+            if column.format in UNITS:
+                kind = pa.float64() if column.decimals else pa.int64()
+            elif column.decimals == 6 and column.format in _TYPED_TIMES:
+                kind = pa.timestamp("us", _TYPED_TIMES[column.format])
+        elif isinstance(column, Identifier):
+            forms = {form for form in self._drawn(name) if form < identifiers.BLANK}
+            kind = pa.int64() if forms == {identifiers.INTEGER} else pa.string()
+            is_address = column.type == "address" and forms <= {identifiers.IPV4, identifiers.IPV6}
+            zeek_type = "addr" if is_address else "string"
+        else:
+            values = self.spelling.categories(schema, name)
+            # Only the labels that this table uses; a public vocabulary is listed whole.
+            if name == schema.label or getattr(column, "open", False):
+                values = [values[index] for index in self._drawn(name)]
+            kind = pa.int64() if all(map(_WHOLE_NUMBER.fullmatch, values)) else pa.string()
+            kind, zeek_type = pa.bool_() if {*values} <= {"True", "False"} else kind, "string"
+        return OutputColumn(
+            heading, None, values, kind, schema.columns[name].zeek_type or zeek_type
+        )
+
+    def _drawn(self, name: str) -> list[int]:
+        """The values of a category, or forms of an identifier, that have a bin."""
+        field, bins = next(
+            pair
+            for pair in zip(self.domain.fields, self.bins, strict=True)
+            if name in pair[0].names
+        )
+        assert isinstance(field, CategoryField)
+        parts = np.unravel_index(np.flatnonzero(bins.bin_of_cell != MISSING), field.shape)
+        return list(np.unique(parts[field.names.index(name)]).tolist())

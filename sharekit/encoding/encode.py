@@ -1,164 +1,122 @@
 """From a table's text to records of grid cells, row by row and by fixed rules."""
 
-import hashlib
-from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
-import pandas as pd
-from numpy.typing import NDArray
 
 from sharekit.encoding import spelling
-from sharekit.encoding.cells import ANY_STYLE, Cell, cell_reader
-from sharekit.encoding.domain import Domain, Ints, NumberField
-from sharekit.ingest.schema import Number, Schema
-from sharekit.ingest.table import Table
-from sharekit.privacy.records import MISSING, Chunk, Codes, Records
-from sharekit.progress import Progress
+from sharekit.encoding.cells import ANY_STYLE, Cells, read_cells
+from sharekit.encoding.domain import Domain, Field, Ints, NumberField
+from sharekit.encoding.rows import PrivateRows
+from sharekit.encoding.times import MICROS, first_tick, seconds_of, tick_micros
+from sharekit.ingest.columns import Category, Number, Timestamp
+from sharekit.privacy.counts import Floats
+from sharekit.privacy.records import MISSING, Chunk, Records
 
 _LOWEST_BIT = np.array([(styles & -styles).bit_length() - 1 for styles in range(ANY_STYLE + 1)])
-
-
-@dataclass
-class Findings:
-    """Exact facts about the real rows, for the owner's eyes only."""
-
-    rows: int = 0
-    broken_lines: int = 0
-    rows_left_out: int = 0
-    unreadable: Counter[str] = field(default_factory=Counter)
-    examples: dict[str, str] = field(default_factory=dict)
-    clamped: Counter[str] = field(default_factory=Counter)
-
-    def notes(self) -> list[str]:
-        notes = []
-        if self.broken_lines:
-            notes.append(
-                f"{self.broken_lines:,} line(s) were left out for their number of fields, their "
-                "length or an unclosed quote."
-            )
-        if self.rows_left_out:
-            notes.append(
-                f"{self.rows_left_out:,} row(s) were left out, as their label or most of their "
-                "values are not in the schema."
-            )
-        notes += [
-            f"{name}: {count:,} value(s) not in the schema, such as {self.examples[name]!r}, "
-            "were not counted."
-            for name, count in self.unreadable.most_common()
-        ]
-        return notes + [
-            f"{name}: {count:,} value(s) out of range were moved to the nearest end."
-            for name, count in self.clamped.most_common()
-        ]
 
 
 @dataclass(frozen=True)
 class EncodedTable:
     cells: Records
-    """The usable rows, with one column for each field of the domain."""
+    """One column for each field of the domain."""
     ballots: Records
-    """Every row's answers to the questions in `spelling`."""
-    findings: Findings
-    content_hash: str
-    """Of the values alone, whatever their order, format or compression. Owner only."""
+    """Every line's answers to the questions in `spelling`."""
+    notes: tuple[str, ...]
+    """Exact facts about the real rows, for the owner's eyes only."""
 
 
-def encode(table: Table, domain: Domain, progress: Progress) -> EncodedTable:
-    schema = table.schema
-    readers = [
-        cell_reader(schema, name, decimal_comma=table.layout.delimiter == ";")
-        for name in schema.columns
-    ]
-    findings = Findings()
-    cells = [Chunk(np.empty((0, len(domain.fields)), np.int16), np.empty(0, np.int64))]
-    ballots = [Chunk(np.empty((0, spelling.LABEL_CASE + 1), np.int16), np.empty(0, np.int64))]
-    row_hashes = [np.empty(0, np.uint64)]
-    for chunk in table.chunks:
-        columns = {}
-        for name, read, text in zip(schema.columns, readers, chunk.columns, strict=True):
-            distinct = np.array(list(map(read, text.dictionary.to_pylist())), np.int64)
-            by_part = distinct.reshape(-1, len(Cell._fields)).T
-            columns[name] = _Column(*by_part.take(text.indices.to_numpy(), axis=1))
-        unreadable = np.array([column.value == MISSING for column in columns.values()])
-        legible = 2 * unreadable.sum(axis=0) <= len(columns)
-        usable = legible & (columns[schema.label].value != MISSING if schema.label else True)
-
-        votes = _ballots(schema, columns, usable, chunk.skipped_lines)
-        units = findings.rows + findings.broken_lines + np.arange(len(votes))
-        cells.append(Chunk(_grid_cells(domain, columns)[usable], units[: usable.sum()]))
-        ballots.append(Chunk(votes, units))
-        values = pd.DataFrame({name: columns[name].value[usable] for name in _identity(schema)})
-        row_hashes.append(np.asarray(pd.util.hash_pandas_object(values, index=False), np.uint64))
-
-        findings.rows += len(usable)
-        findings.broken_lines += chunk.skipped_lines
-        findings.rows_left_out += int((~usable).sum())
-        for (name, column), text, bad in zip(
-            columns.items(), chunk.columns, unreadable & legible, strict=True
-        ):
-            findings.clamped += Counter({name: int(column.clamped[usable].sum())})
-            if bad.any():
-                findings.unreadable[name] += int(bad.sum())
-                findings.examples.setdefault(name, text[int(bad.argmax())].as_py()[:40])
-        progress("Reading", findings.rows, None)
-    progress("Reading", findings.rows, findings.rows)
-    content_hash = hashlib.sha256(np.sort(np.concatenate(row_hashes)).astype("<u8").tobytes())
-    return EncodedTable(Records(cells), Records(ballots), findings, content_hash.hexdigest())
+def encode(rows: PrivateRows, domain: Domain, thousands: tuple[int, ...] = ()) -> EncodedTable:
+    """`thousands` are the marks that set off thousands in learned columns."""
+    code_type = np.int16 if max(field.size for field in domain.fields) < 1 << 15 else np.int32
+    codes = np.empty((len(rows.units), len(domain.fields)), code_type)
+    cells: dict[str, Cells] = {}
+    for index, field in enumerate(domain.fields):
+        if isinstance(domain.schema.columns[field.names[0]], Timestamp):
+            assert isinstance(field, NumberField)
+            codes[:, index] = _time_cells(rows, domain, field, thousands)
+            continue
+        for name in field.names:
+            cells[name] = read_cells(
+                domain.schema, name, rows.parsed[name], thousands, rows.layout.delimiter
+            )
+        codes[:, index] = _grid_cells(rows, field, cells)
+    return EncodedTable(rows.records(codes), _ballots(rows, domain, cells), _notes(rows, cells))
 
 
-@dataclass(frozen=True)
-class _Column:
-    """The parts of a `Cell`, for every row of a chunk."""
-
-    value: Ints
-    styles: Ints
-    clamped: Ints
-    dotted: Ints
+def _grid_cells(rows: PrivateRows, field: Field, cells: dict[str, Cells]) -> Ints:
+    if isinstance(field, NumberField):
+        return field.cells_of(cells[field.name].values).take(rows.text.columns[field.name].indices)
+    values = np.array([cells[name].values[rows.text.columns[name].indices] for name in field.names])
+    combined = np.ravel_multi_index(tuple(values), field.shape, mode="clip")
+    return np.where((values == MISSING).any(axis=0), MISSING, combined)
 
 
-def _identity(schema: Schema) -> list[str]:
-    """The columns that say which data this is; relabelled rows are still the same rows."""
-    names = [n for n, column in schema.columns.items() if n != schema.label and not column.optional]
-    return sorted(names or schema.columns)
+def _time_cells(
+    rows: PrivateRows, domain: Domain, field: NumberField, thousands: tuple[int, ...]
+) -> Ints:
+    def ticks_of(name: str) -> Floats:
+        own, parsed = domain.schema.columns[name], rows.parsed[name]
+        assert isinstance(own, Timestamp)
+        seconds = seconds_of(parsed.dates, parsed.numbers.read(thousands), own)
+        return np.asarray(np.rint(seconds * MICROS) // tick).take(rows.text.columns[name].indices)
+
+    column = domain.schema.columns[field.name]
+    assert isinstance(column, Timestamp)
+    tick, start = tick_micros(column), domain.starts.get(field.name)
+    ticks = ticks_of(field.name) - (first_tick(column) if start is None else ticks_of(start))
+    inside = np.nan_to_num(ticks.clip(0, field.column.span_ticks), nan=MISSING)
+    return field.cells_of(inside.astype(np.int64))
 
 
-def _grid_cells(domain: Domain, columns: dict[str, _Column]) -> Codes:
-    code_type = np.int16 if max(item.size for item in domain.fields) < 1 << 15 else np.int32
-    cells = []
-    for item in domain.fields:
-        values = np.array([columns[name].value for name in item.names])
-        if isinstance(item, NumberField):
-            found = item.cells_of(values[0])
-        else:
-            found = np.ravel_multi_index(tuple(values), item.shape, mode="clip")
-        cells.append(np.where((values == MISSING).any(axis=0), MISSING, found).astype(code_type))
-    return np.column_stack(cells)
+def _ballots(rows: PrivateRows, domain: Domain, cells: dict[str, Cells]) -> Records:
+    """A row votes for the first style that would write all its cells of a kind as they are.
 
-
-def _ballots(
-    schema: Schema, columns: dict[str, _Column], usable: NDArray[np.bool_], broken_lines: int
-) -> Codes:
-    """The usable rows' ballots, then those of the lines left out, which say only that.
-
-    A row votes for the first style that would write all its cells of a kind as they are.
+    Only columns that the schema closed have a say: a learned one fits and is spelled by itself.
     """
-    misfits = np.sum([(c.value == MISSING) | c.clamped for c in columns.values()], axis=0)
-    styles = np.full((len(misfits), spelling.LABEL_CASE + 1), ANY_STYLE)
-    for name, column in schema.columns.items():
+    schema = domain.schema
+    styles = np.full((len(rows.units), spelling.LABEL_CASE + 1), ANY_STYLE, np.uint8)
+    misfits, is_unlabelled = np.zeros((2, len(styles)), bool)
+    labels = dots = np.zeros(len(styles), np.int64)
+    for name, own in cells.items():
+        column, indices = rows.schema.columns[name], rows.text.columns[name].indices
+        if column.is_open or not isinstance(column, Number | Category):
+            continue
         if isinstance(column, Number):
             question = spelling.DECIMAL_STYLE if column.decimals else spelling.WHOLE_STYLE
         else:
             question = spelling.LABEL_CASE if name == schema.label else spelling.CASE
-        styles[:, question] &= columns[name].styles
-    ballots: Ints = _LOWEST_BIT[styles]
+        styles[:, question] &= own.styles[indices]
+        misfits |= ((own.values == MISSING) | own.clamped)[indices]
+        if name == schema.label:
+            labels, dots = own.values[indices], own.dotted[indices].astype(np.int64)
+            is_unlabelled = labels == MISSING
+    ballots = _LOWEST_BIT.astype(np.int16)[styles]
     ballots[:, spelling.FITS] = np.where(misfits, spelling.PARTLY, spelling.WHOLLY)
-    if schema.label:
-        label = columns[schema.label]
-        ballots[:, spelling.LABEL_DOT] = label.dotted
-        ballots[:, spelling.LABEL_CASE] += label.value * len(spelling.CASES)
-    ballots = np.vstack(
-        [ballots[usable], np.full((broken_lines + (~usable).sum(), len(styles.T)), MISSING)]
-    )
-    ballots[usable.sum() :, spelling.FITS] = spelling.LEFT_OUT
-    return ballots.astype(np.int16)
+    ballots[:, spelling.LABEL_DOT] = dots
+    by_label = ballots[:, spelling.LABEL_CASE] + labels * len(spelling.CASES)
+    ballots[:, spelling.LABEL_CASE] = np.where(styles[:, spelling.LABEL_CASE], by_label, MISSING)
+    left_out = np.full(len(styles.T), MISSING, np.int16)
+    left_out[spelling.FITS] = spelling.LEFT_OUT
+    ballots[is_unlabelled] = left_out
+    unread = rows.units.max(initial=-1) + 1 + np.arange(rows.unread_lines)
+    return Records([*rows.records(ballots), Chunk(np.tile(left_out, (len(unread), 1)), unread)])
+
+
+def _notes(rows: PrivateRows, cells: dict[str, Cells]) -> tuple[str, ...]:
+    notes: list[tuple[int, str]] = []
+    for name, own in cells.items():
+        column = rows.text.columns[name]
+        counts = column.counts()
+        unread = counts * (own.values == MISSING)
+        if unread.any():
+            cause = (
+                "too rare to learn" if rows.schema.columns[name].is_open else "not in the schema"
+            )
+            example = column.texts[int(unread.argmax())].as_py()[:40]
+            rule = f"{cause}, such as {example!r}, were not counted"
+            notes.append((int(unread.sum()), f"{name}: {unread.sum():,} value(s) {rule}."))
+        if moved := int(counts[own.clamped].sum()):
+            rule = "out of range were moved to the nearest end"
+            notes.append((moved, f"{name}: {moved:,} value(s) {rule}."))
+    return tuple(note for _, note in sorted(notes, reverse=True))

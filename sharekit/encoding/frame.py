@@ -97,7 +97,7 @@ class Frame:
             replace(column, nominal_values=sorted(set(cells[name])))
             if isinstance(self.schema.columns[name], Category)
             else column
-            for name, column in zip(cells, self.output_columns, strict=True)
+            for name, column in zip(self.schema.columns, self.output_columns, strict=True)
         ]
         layout = layout_for(path, self.layout)
         with atomic_write(path) as file:

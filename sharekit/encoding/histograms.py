@@ -8,6 +8,7 @@ from scipy.ndimage import binary_dilation, gaussian_filter1d, median_filter
 from scipy.special import ndtri
 
 from sharekit.encoding.domain import CategoryField, Domain, Field, Ints, NumberField
+from sharekit.encoding.universal import NAMED_STDS, denoise_universal
 from sharekit.privacy.counts import Floats, NoisyCounts, noisy_histograms
 from sharekit.privacy.ledger import Ledger
 from sharekit.privacy.records import MISSING, Codes, Records
@@ -73,8 +74,16 @@ def measure_histograms(
         if isinstance(field, CategoryField):
             histograms.append(Histogram(noisy.counts, noisy.noise_std, _stands_out(noisy)))
             continue
-        counts = _denoise_ordered(field, noisy, noisy_rows)
-        peaks = _towers(counts)
+        cut = len(noisy.counts) - len(field.column.sentinels)
+        grid = NoisyCounts(noisy.counts[:cut], noisy.noise_std)
+        sentinels = noisy.counts[cut:] * (noisy.counts[cut:] > NAMED_STDS * noisy.noise_std + 1)
+        if field.is_universal:
+            counts, is_named, clear = denoise_universal(field, grid, noisy_rows - sentinels.sum())
+            peaks = is_named | (clear & _towers(counts))
+        else:
+            counts = _denoise_ordered(field, grid, noisy_rows - sentinels.sum())
+            peaks = _towers(counts)
+        counts, peaks = np.append(counts, sentinels), np.append(peaks, sentinels > 0)
         if index in by_stratum:
             counts, peaks = _refine(field, counts, by_stratum[index])
         histograms.append(Histogram(counts, noisy.noise_std, peaks))
@@ -87,10 +96,12 @@ def _strata(domain: Domain) -> Ints:
     if schema.label is None:
         return np.zeros(domain.fields[0].size, np.int64)
     families = [schema.family_of(label) for label in schema.vocabulary(schema.label)]
-    return np.unique(families, return_inverse=True)[1] % _MAX_STRATA
+    return np.unique(families, return_inverse=True)[1][domain.cell_labels] % _MAX_STRATA
 
 
 def _weight(field: Field) -> float:
+    if isinstance(field, CategoryField) and field.is_identifier:
+        return 0.4
     if isinstance(field, CategoryField):
         # A category that the noise hides is lost outright, and long lists hold rare ones.
         return 3.0 if field.size > 16 else 1.5
@@ -111,7 +122,7 @@ def _towers(counts: Floats) -> Mask:
     return np.asarray(counts > _PEAK_RATIO * np.maximum(around, 0))
 
 
-def _denoise_ordered(field: NumberField, noisy: NoisyCounts, noisy_rows: int) -> Floats:
+def _denoise_ordered(field: NumberField, noisy: NoisyCounts, noisy_rows: float) -> Floats:
     """Keep the cells that stand out, and smooth the rest as far out as rows are evident."""
     cells = np.arange(len(noisy.counts))
     thin = ~_stands_out(noisy)

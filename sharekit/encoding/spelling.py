@@ -5,18 +5,19 @@ from typing import Literal, get_args
 import numpy as np
 from pydantic import Field
 
-from sharekit.ingest.schema import Document, Number, Schema
+from sharekit.ingest.columns import Category, Document, Number, NumberStyle
+from sharekit.ingest.schema import Schema
 from sharekit.privacy.counts import NoisyCounts, noisy_histograms
 from sharekit.privacy.ledger import Ledger
 from sharekit.privacy.records import Records
 
 STEP = "spelling"
 
-# Each style is named by how it writes the number one. The first of each list is the default.
-NumberStyle = Literal["1.00", "1", "1.0", "1,00", "1,", "1,0"]
+# The first of each list is the default.
 Case = Literal["schema", "lower", "upper", "capital"]
 NUMBER_STYLES: tuple[NumberStyle, ...] = get_args(NumberStyle)
 CASES: tuple[Case, ...] = get_args(Case)
+_WITH_POINTS: dict[NumberStyle, NumberStyle] = {"1,00": "1.00", "1,": "1", "1,0": "1.0"}
 
 # The questions that every row answers, one column of a ballot each.
 FITS, WHOLE_STYLE, DECIMAL_STYLE, CASE, LABEL_DOT, LABEL_CASE = range(6)
@@ -32,28 +33,19 @@ class Spelling(Document):
     label_dot: bool = False
     label_cases: dict[str, Case] = Field(default_factory=dict)
 
-    def number(self, value: float, column: Number) -> str:
-        style = self.decimals if column.decimals else self.whole_numbers
-        return spell_number(value, column.decimals, style)
+    def style_of(self, column: Number, *, keeps_commas: bool) -> NumberStyle:
+        style = column.style or (self.decimals if column.decimals else self.whole_numbers)
+        return style if keeps_commas else _WITH_POINTS.get(style, style)
 
     def categories(self, schema: Schema, name: str) -> list[str]:
-        values = schema.vocabulary(name)
+        column, values = schema.columns[name], schema.vocabulary(name)
+        assert isinstance(column, Category)
+        if column.open or column.type == "flags":
+            return list(values)
         if name != schema.label:
             return [spell_case(value, self.case) for value in values]
         dot = "." if self.label_dot else ""
         return [spell_case(v, self.label_cases.get(v, "schema")) + dot for v in values]
-
-    def with_decimal_points(self) -> "Spelling":
-        pointed = {"1,00": "1.00", "1,": "1", "1,0": "1.0"}
-        styles = {"whole_numbers": self.whole_numbers, "decimals": self.decimals}
-        return self.model_copy(update={k: pointed.get(s, s) for k, s in styles.items()})
-
-
-def spell_number(value: float, decimals: int, style: NumberStyle) -> str:
-    whole, _, fraction = f"{value:.{decimals}f}".partition(".")
-    if not style.endswith("00"):
-        fraction = fraction.rstrip("0") or style[2:]
-    return f"{whole}{',' if ',' in style else '.'}{fraction}" if fraction else whole
 
 
 def spell_case(value: str, case: Case) -> str:

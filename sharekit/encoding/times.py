@@ -140,8 +140,20 @@ def seconds_of(
     return np.where(np.isnan(written), epoch_seconds(numbers), written)
 
 
-def month_first(form: str) -> str:
-    return re.sub(r"^%d(.)%m", r"%m\1%d", form)
+def month_first(formats: pa.StringArray) -> pa.StringArray:
+    return pc.replace_substring_regex(formats, "^%d(.)%m", r"%m\1%d")
+
+
+def tick_micros(column: Timestamp) -> int:
+    """The least step that the column's format shows, or one microsecond."""
+    if column.format in UNITS or "%S" in column.format:
+        digits = 6 - 3 * UNITS.index(column.format) if column.format in UNITS else 6
+        return int(10 ** max(digits - column.decimals, 0))
+    return MICROS * (60 if "%M" in column.format else 86_400)
+
+
+def first_tick(column: Timestamp) -> int:
+    return column.low * MICROS // tick_micros(column)
 
 
 def spell_times(micros: NDArray[np.int64], column: Timestamp) -> pa.StringArray:

@@ -105,11 +105,12 @@ def judge_header(cells: Sequence[str], rows: Rows, expected: Expectation) -> boo
         is_wanted = (name_key(c) in wanted and i not in recurring for i, c in named.items())
         if any(is_wanted) or is_familiar_header(cells):
             return True
-    if data or recurring or any(map(is_blank, named.values())):
+    is_varied = 2 * len({re.sub(r"\.\d+$", "", cell) for cell in named.values()}) > len(named)
+    if data or recurring or not is_varied or any(map(is_blank, named.values())):
         return False
     # Words above columns of numbers.
     typed = sum(4 * sum(is_datum(row[i]) for row in others) >= 3 * len(others) > 0 for i in named)
-    is_whole = len({re.sub(r"\.\d+$", "", c) for c in named.values()}) >= 0.9 * (len(cells) - 1)
+    is_whole = len(named) >= 0.9 * (len(cells) - 1)
     if is_whole and typed + any(map(is_familiar, named.values())) >= 2:
         return True
     return True if expected.guess_header else None

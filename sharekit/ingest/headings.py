@@ -11,7 +11,7 @@ def _set(words: str) -> frozenset[str]:
     return frozenset(words.split())
 
 
-_SIDE = "(?:src|dst|dest|source|client|server|orig|resp|local|remote|nat|[sdc])?"
+_SIDE = "(?:src|dst|dest|destination|source|client|server|orig|resp|local|remote|nat|[sdc])?"
 # The first pattern that one of a heading's words matches gives its type.
 _IDENTIFIER_WORDS: dict[IdentifierType, str] = {
     "payload": f"{_SIDE}(?:payload|udata)|body",

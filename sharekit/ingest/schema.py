@@ -107,16 +107,18 @@ class Schema(Document):
             "copies": tuple(filter(draft._can_copy, draft.copies)),
             "spans": tuple(filter(draft._can_span, draft.spans)),
         }
-        return Schema(**{name: getattr(draft, name) for name in fields} | kept)
+        return Schema.model_validate({name: getattr(draft, name) for name in fields} | kept)
 
     def _are(self, kind: type, *names: str) -> bool:
         return all(isinstance(self.columns.get(name), kind) for name in names)
 
     def _may_be(self, kind: type, *names: str) -> bool:
-        return all(self._are(kind, name) or self._are(Unknown, name) for name in names)
+        columns = list(map(self.columns.get, names))
+        return all(c and (isinstance(c, (Unknown, kind)) or not c.public) for c in columns)
 
     def _can_join(self, group: tuple[str, ...]) -> bool:
-        sizes = (len(self.vocabulary(name)) for name in group if self._are(Category, name))
+        known = (n for n in group if self._are(Category, n) and self.columns[n].public)
+        sizes = (len(self.vocabulary(name)) for name in known)
         fits = self._may_be(Category, *group) and math.prod(sizes) <= MAX_VALUES
         return fits and 0 < len(set(group)) == len(group) and self.label not in group[1:]
 
@@ -131,7 +133,8 @@ class Schema(Document):
     def _can_span(self, span: tuple[str, str, str]) -> bool:
         start, duration, end = span
         is_chained = any(start == other for *_, other in self.spans)
-        return self._are(Timestamp, start, end) and self._are(Number, duration) and not is_chained
+        fits = self._may_be(Timestamp, start, end) and self._may_be(Number, duration)
+        return fits and not is_chained
 
     @model_validator(mode="after")
     def _check_references(self) -> Self:

@@ -13,6 +13,8 @@ Floats = NDArray[np.float64]
 
 # The part of a row's squared norm that counts it towards its class's size.
 SIZE_SHARE = 0.1
+_UNIT_SIZES = 2 ** np.arange(17)
+_CLEAR_STDS = 4.5
 
 
 @dataclass(frozen=True)
@@ -39,6 +41,20 @@ def noisy_unit_count(ledger: Ledger, step: str, records: Records) -> int:
     return round(float(ledger.release(step, np.array([float(raw_count)]))[0]))
 
 
+def noisy_row_count(ledger: Ledger, step: str, records: Records) -> int:
+    """The rows of all but the unusually large units, from a histogram of the units' sizes.
+
+    A unit is in one cell, so the sensitivity is one.
+    """
+    sizes = np.concatenate([np.diff(chunk.unit_bounds()) for chunk in records])
+    cells = np.searchsorted(_UNIT_SIZES, sizes, side="right") - 1
+    raw_counts = np.bincount(cells, minlength=len(_UNIT_SIZES)).astype(float)
+    counts = np.rint(ledger.release(step, raw_counts))
+    clear = counts > _CLEAR_STDS * ledger.step(step).noise_multiplier + 1
+    middles = np.sqrt(_UNIT_SIZES * (2 * _UNIT_SIZES - 1))
+    return round(float((counts * clear) @ middles))
+
+
 def noisy_histograms(
     ledger: Ledger, step: str, records: Records, sizes: Sequence[int], weights: Sequence[float]
 ) -> list[NoisyCounts]:
@@ -52,7 +68,7 @@ def noisy_histograms(
     for chunk in records:
         shares = chunk.row_shares()
         for raw, codes in zip(raw_counts, chunk.codes.T, strict=True):
-            raw += np.bincount(codes - MISSING, shares, minlength=len(raw) + 1)[1:]
+            raw += np.bincount(codes.astype(np.int64) - MISSING, shares, minlength=len(raw) + 1)[1:]
     noisy = ledger.release(step, np.concatenate(raw_counts) * np.repeat(scales, sizes))
     return [
         NoisyCounts(np.rint(part / scale), ledger.step(step).noise_multiplier / scale)

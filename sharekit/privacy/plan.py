@@ -11,6 +11,7 @@ from sharekit.errors import UsageError
 DEFAULT_DELTA = 1e-6
 EPSILON_RANGE = (0.01, 1_000.0)
 DELTA_RANGE = (1e-12, 0.01)
+THRESHOLD_DELTA_SHARE = 0.1
 
 
 @dataclass(frozen=True)
@@ -47,6 +48,8 @@ class Query:
     share: float
     sampling_rate: float = 1.0
     repeats: int = 1
+    has_threshold: bool = False
+    """Whether it selects partitions, which takes a part of δ besides."""
 
 
 @dataclass(frozen=True)
@@ -55,6 +58,7 @@ class Step:
 
     query: Query
     noise_multiplier: float
+    threshold_delta: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -69,7 +73,14 @@ class Plan:
         """The least noise, in the queries' proportions, that the PLD accountant admits."""
 
         def steps_for(mu: float) -> tuple[Step, ...]:
-            return tuple(Step(q, _noise_multiplier(q, mu * math.sqrt(q.share))) for q in queries)
+            return tuple(
+                Step(
+                    query,
+                    _noise_multiplier(query, mu * math.sqrt(query.share)),
+                    THRESHOLD_DELTA_SHARE * budget.delta * query.has_threshold,
+                )
+                for query in queries
+            )
 
         # Gaussian DP only proposes the noise; the accountant alone decides whether it is enough.
         mu = 1 / dp_accounting.get_sigma_gaussian(budget.epsilon, budget.delta)
@@ -101,6 +112,7 @@ def spent_epsilon(steps: Sequence[Step], delta: float, *, resolution: float = 1.
         dp_accounting.NeighboringRelation.ADD_OR_REMOVE_ONE,
         value_discretization_interval=1e-4 * resolution,
     )
+    threshold_delta = sum(step.threshold_delta * step.query.repeats for step in steps)
     whole = [step for step in steps if step.query.sampling_rate == 1]
     if whole:
         # Gaussian mechanisms on all the data compose, exactly, to a single one.
@@ -111,7 +123,7 @@ def spent_epsilon(steps: Sequence[Step], delta: float, *, resolution: float = 1.
             noise = dp_accounting.GaussianDpEvent(step.noise_multiplier)
             sampled = dp_accounting.PoissonSampledDpEvent(step.query.sampling_rate, noise)
             accountant.compose(sampled, step.query.repeats)
-    return float(accountant.get_epsilon(delta))
+    return float(accountant.get_epsilon(delta - threshold_delta))
 
 
 def _noise_multiplier(query: Query, mu: float) -> float:

@@ -18,6 +18,8 @@ class ChargedStep(_Frozen):
     sampling_rate: float
     repeats: int
     budget_share: float
+    threshold_delta: float = 0.0
+    """For partition selection, the part of δ that its threshold takes."""
 
 
 class Guarantee(_Frozen):
@@ -43,6 +45,7 @@ class Guarantee(_Frozen):
                 sampling_rate=step.query.sampling_rate,
                 repeats=step.query.repeats,
                 budget_share=round(step.query.share, 6),
+                threshold_delta=step.threshold_delta,
             )
             for step in plan.steps
         )

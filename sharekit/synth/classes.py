@@ -34,7 +34,10 @@ KEEP_STDS = 2.5
 KEEP_LABEL_STDS = 3.0
 SPLIT_STDS_NEXT_ROUND = 8.0
 SPLIT_STDS_LAST_ROUND = 15.0
+FOREIGN_STDS = 2.5
 MIN_SPLIT_ROWS = 40
+# Of all rows, what makes a value common; of a label's, the most that may be overlooked.
+FOREIGN_SHARE = 0.1
 # Rounding leaves this much error even where no noise is added.
 MIN_NOISE_STD = 0.5
 SMOOTHING = 0.1
@@ -126,6 +129,7 @@ def fit_classes(
             classes = _split(alphabet, classes, classes.sizes > least, rng)
         progress("Finding traffic classes", done, len(ROUND_NAMES))
     _drop_unseen_labels(alphabet, classes)
+    _drop_foreign_values(alphabet, classes, marginals)
     return Mixture(np.maximum(classes.sizes, 1), classes.tables)
 
 
@@ -194,6 +198,20 @@ def _drop_unseen_labels(alphabet: Alphabet, classes: _Classes) -> None:
     least = (KEEP_LABEL_STDS * classes.precision**-0.5 + 1) / np.maximum(classes.sizes, 1)
     labels *= labels >= np.minimum(least, labels.max(axis=1))[:, None]
     labels /= labels.sum(axis=1, keepdims=True)
+
+
+def _drop_foreign_values(alphabet: Alphabet, classes: _Classes, marginals: Floats) -> None:
+    """A common value of which a large label shows nothing but noise is one that it never has."""
+    counts, stds = classes.noisy_tables * classes.sizes[:, None], classes.precision**-0.5
+    for group in set(classes.groups):
+        own = classes.groups == group
+        least = FOREIGN_STDS * np.linalg.norm(stds[own])
+        if least < FOREIGN_SHARE * classes.sizes[own].sum():
+            is_seen = (counts[own] > 4 * stds[own, None]).any(axis=0)
+            is_foreign = (marginals > FOREIGN_SHARE) & (counts[own].sum(axis=0) < least) & ~is_seen
+            kept = classes.tables[own] * ~is_foreign
+            has_rest = alphabet.field_totals(kept) > 1e-6
+            classes.tables[own] = alphabet.normalise(np.where(has_rest, kept, classes.tables[own]))
 
 
 def _split(

@@ -4,11 +4,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import pyarrow as pa
 from numpy.typing import NDArray
 
-from sharekit.encoding.cells import cell_reader
+from sharekit.encoding.cells import read_cells
 from sharekit.encoding.domain import NumberField
+from sharekit.encoding.kinds import Parsed
 from sharekit.errors import UsageError
+from sharekit.ingest.columns import Category, Number
 from sharekit.ingest.schema import name_key, value_key
 from sharekit.privacy.records import MISSING
 from sharekit.synth.model import Model
@@ -37,8 +40,11 @@ def condition(model: Model, heading: str, wanted: Sequence[str]) -> Condition:
     families = {value_key(family): members for family, members in schema.families.items()}
     members = [m for v in wanted if name == schema.label for m in families.get(value_key(v), ())]
     value = " or ".join(wanted)
-    cells = map(cell_reader(schema, name, decimal_comma=False), [*wanted, *members])
-    values = [cell.value for cell in cells if cell.value != MISSING and not cell.clamped]
+    name = decoder.domain.originals.get(name, name)
+    if not isinstance(schema.columns[name], Number | Category):
+        raise UsageError(f"{heading} is a time or is invented; give --where a number or a category")
+    cells = read_cells(schema, name, Parsed(pa.array([*wanted, *members], pa.string())), (), ",")
+    values = cells.values[(cells.values != MISSING) & ~cells.clamped].tolist()
 
     index, field = next((i, f) for i, f in enumerate(decoder.domain.fields) if name in f.names)
     if isinstance(field, NumberField):
@@ -50,7 +56,9 @@ def condition(model: Model, heading: str, wanted: Sequence[str]) -> Condition:
     bins = np.isin(np.arange(field_bins.size), field_bins.bin_of_cell[matching])
     if not model.mixture.tables[:, model.alphabet.positions(index)][:, bins].any():
         known = (
-            f"; its labels are {', '.join(model.labels.values())}" if name == schema.label else ""
+            f"; its labels are {', '.join(dict.fromkeys(model.labels.values()))}"
+            if name == schema.label
+            else ""
         )
         raise UsageError(
             f"the model produces no rows with {heading}={value}: that value is not in the schema, "

@@ -1,57 +1,78 @@
 """The stages of synthesis, in the order in which they spend the budget."""
 
 import math
+from dataclasses import dataclass
 
 import numpy as np
 
 from sharekit.encoding.bins import choose_bins, to_bins
+from sharekit.encoding.common_values import find_common_values
 from sharekit.encoding.decode import Decoder
 from sharekit.encoding.domain import Domain
-from sharekit.encoding.encode import EncodedTable
+from sharekit.encoding.encode import encode
 from sharekit.encoding.histograms import measure_histograms
+from sharekit.encoding.learn import Learned, close_schema
+from sharekit.encoding.rows import PrivateRows
 from sharekit.encoding.spelling import count_ballots
+from sharekit.encoding.votes import vote_on_types
 from sharekit.errors import InputError
-from sharekit.ingest.table import Table
-from sharekit.privacy.counts import noisy_unit_count
+from sharekit.privacy.counts import noisy_row_count, noisy_unit_count
 from sharekit.privacy.ledger import Ledger
+from sharekit.privacy.records import Records
 from sharekit.privacy.statement import Guarantee
 from sharekit.progress import Progress
 from sharekit.synth.alphabet import MAX_WIDTH, Alphabet
 from sharekit.synth.classes import Mixture, fit_classes
 from sharekit.synth.label_groups import group_labels
 from sharekit.synth.model import Model
-from sharekit.synth.recipes import COUNT_STEP, Recipe
+from sharekit.synth.model_file import MAX_ROWS
+from sharekit.synth.recipes import COUNT_STEP, UNIT_SIZE_STEP, Recipe
 
-# Below this many standard deviations of the count's noise, even the commonest values drown.
-_MIN_ROWS_IN_STDS = 20
-_MIN_ROWS = 50
+MAX_COLUMNS = 256
+# Below this many standard deviations of a step's noise, even the commonest values drown.
+_MIN_UNITS_IN_COUNT_STDS = 20
+_MIN_UNITS_IN_VOTE_STDS = 10
+_MIN_UNITS = 50
+_LISTED_MISFITS = 8
 
 
-def rows_needed(ledger: Ledger) -> int:
-    count_std = ledger.step(COUNT_STEP).noise_multiplier
-    return max(math.ceil(_MIN_ROWS_IN_STDS * count_std), _MIN_ROWS)
+@dataclass(frozen=True)
+class Fitted:
+    model: Model
+    owner_notes: tuple[str, ...]
 
 
-def fit(
-    ledger: Ledger,
-    table: Table,
-    domain: Domain,
-    encoded: EncodedTable,
-    recipe: Recipe,
-    progress: Progress,
-) -> Model:
-    noisy_rows = noisy_unit_count(ledger, COUNT_STEP, encoded.cells)
-    spelling, fits_schema = count_ballots(ledger, table.schema, encoded.ballots)
-    least_rows = rows_needed(ledger)
-    if noisy_rows < least_rows or not fits_schema:
-        raise _refusal(table, encoded, least_rows, fits_schema=fits_schema)
+def fit(ledger: Ledger, rows: PrivateRows, recipe: Recipe, progress: Progress) -> Fitted:
+    bare_rows = rows.records(np.empty((len(rows.units), 0), np.int8))
+    units = noisy_unit_count(ledger, COUNT_STEP, bare_rows)
+    least = max(_MIN_UNITS_IN_COUNT_STDS * ledger.step(COUNT_STEP).noise_multiplier, _MIN_UNITS)
+    _require_units(rows, units, least)
+    learned = Learned(rows.schema, ())
+    thousands: tuple[int, ...] = ()
+    if rows.schema.is_open:
+        progress("Learning the columns", 0, 1)
+        verdict = vote_on_types(ledger, rows, units)
+        _require_units(rows, units, _MIN_UNITS_IN_VOTE_STDS * verdict.noise_std)
+        common = find_common_values(ledger, rows, verdict)
+        learned, thousands = close_schema(rows.schema, verdict, common, units), verdict.thousands
+        progress("Learning the columns", 1, 1)
 
-    histograms = measure_histograms(ledger, domain, encoded.cells, noisy_rows)
-    bins = choose_bins(domain, histograms, noisy_rows)
+    domain = Domain(learned.schema)
+    encoded = encode(rows, domain, thousands)
+    spelling, fits_schema = count_ballots(ledger, domain.schema, encoded.ballots)
+    if not fits_schema:
+        # A noisy vote decided to refuse; only the explanation, for the owner, uses exact counts.
+        raise InputError(
+            f"cannot use {rows.name}: too many of its lines do not fit its columns or its schema "
+            f"({rows.schema.name}). {' '.join([*rows.text.notes(), *encoded.notes][:3])} Mend "
+            "them, or pass --schema none to learn the columns (see docs/schemas.md)"
+        )
+    histograms = measure_histograms(ledger, domain, encoded.cells, units)
+    bins = choose_bins(domain, histograms, units)
     alphabet = Alphabet([field.size for field in bins])
     if alphabet.width > MAX_WIDTH:
         raise InputError(
-            f"cannot use {table.name}: its columns need {alphabet.width:,} bins and the limit is "
+            f"cannot use {rows.name}: its columns need {alphabet.width:,} bins and the limit is "
             f"{MAX_WIDTH:,}; leave out the columns with the most values"
         )
     records = encoded.cells.map(lambda cells: to_bins(bins, cells))
@@ -64,12 +85,12 @@ def fit(
             records,
             alphabet=alphabet,
             marginals=marginals,
-            labels=group_labels(table.schema, bins[0], histograms[0]),
+            labels=group_labels(domain, bins[0], histograms[0]),
             rng=rng,
             progress=progress,
         )
     else:
-        mixture = Mixture(np.array([float(noisy_rows)]), marginals[None])
+        mixture = Mixture(np.array([float(units)]), marginals[None])
 
     # TensorFlow takes seconds to load, so every refusal comes first.
     from sharekit.synth.adversarial import train
@@ -84,34 +105,49 @@ def fit(
             alphabet=alphabet,
             mixture=mixture,
             attribute_count=domain.attribute_count,
-            noisy_rows=noisy_rows,
+            noisy_rows=units,
             recipe=recipe,
             rng=rng,
             progress=progress,
         )
-    return Model(
-        decoder=Decoder(domain, bins, spelling, table.layout),
+    model = Model(
+        decoder=Decoder(domain, bins, spelling, rows.layout),
         mixture=mixture,
         generator_weights=generator.weights(),
-        noisy_rows=noisy_rows,
+        noisy_rows=_output_rows(ledger, rows, bare_rows, units),
         recipe=recipe.name,
-        guarantee=Guarantee.of(ledger.plan, unit="one row"),
+        guarantee=Guarantee.of(ledger.plan, unit=rows.unit),
     )
-
-
-def _refusal(
-    table: Table, encoded: EncodedTable, least_rows: int, *, fits_schema: bool
-) -> InputError:
-    """Noisy counts decided to refuse; only the explanation, for the owner, uses exact ones."""
-    found = encoded.findings
-    unusable = found.broken_lines + found.rows_left_out
-    if fits_schema and 2 * unusable <= found.rows + found.broken_lines:
-        return InputError(
-            f"cannot use {table.name}: too few rows for this privacy budget, which needs about "
-            f"{least_rows:,} by a noisy count; give more rows or a larger epsilon"
+    notes = [*encoded.notes[:_LISTED_MISFITS], *learned.notes]
+    if len(encoded.notes) > _LISTED_MISFITS:
+        more = len(encoded.notes) - _LISTED_MISFITS
+        notes.insert(_LISTED_MISFITS, f"The like holds for fewer values in {more} more case(s).")
+    if units < 20 * least:
+        notes.append(
+            f"These are few {_plural(rows)} for this budget, so only common patterns will be right."
         )
-    return InputError(
-        f"cannot use {table.name}: too many of its rows do not fit the schema {table.schema.name}. "
-        f"{' '.join(found.notes()[:3])} Give the table with its original values, or describe it "
-        "in a --schema file (see docs/schemas.md)"
-    )
+    if ledger.plan.spent and ledger.plan.spent.delta * units > 1:
+        notes.append(
+            f"Delta exceeds one over the number of {_plural(rows)}; a smaller --delta is advisable."
+        )
+    return Fitted(model, tuple(notes))
+
+
+def _output_rows(ledger: Ledger, rows: PrivateRows, records: Records, noisy_units: int) -> int:
+    if rows.unit_column is None:
+        return noisy_units
+    return min(max(noisy_row_count(ledger, UNIT_SIZE_STEP, records), noisy_units), MAX_ROWS)
+
+
+def _plural(rows: PrivateRows) -> str:
+    return "rows" if rows.unit_column is None else f"values of {rows.unit_column}"
+
+
+def _require_units(rows: PrivateRows, noisy_units: int, least: float) -> None:
+    if noisy_units < least:
+        unread = " ".join(rows.text.notes()) if rows.unread_lines > len(rows.units) else ""
+        raise InputError(
+            f"cannot use {rows.name}: too few {_plural(rows)} for this privacy budget, which "
+            f"needs about {math.ceil(least):,} by a noisy count; give more rows or a larger "
+            f"epsilon. {unread}".rstrip(". ")
+        )

@@ -5,9 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from sharekit.encoding.bins import FieldBins
-from sharekit.encoding.domain import Ints
+from sharekit.encoding.domain import Domain, Ints
 from sharekit.encoding.histograms import Histogram
-from sharekit.ingest.schema import Schema
 from sharekit.privacy.counts import Floats
 from sharekit.privacy.records import MISSING
 
@@ -24,13 +23,18 @@ class LabelGroups:
     noise_std: Floats
 
 
-def group_labels(schema: Schema, bins: FieldBins, histogram: Histogram) -> LabelGroups:
+def group_labels(domain: Domain, bins: FieldBins, histogram: Histogram) -> LabelGroups:
+    schema = domain.schema
     if schema.label is None:
         return LabelGroups(np.zeros(bins.size, np.int64), np.ones(1), np.full(1, np.inf))
     kept = bins.bin_of_cell != MISSING
-    labels, counts = np.array(schema.vocabulary(schema.label))[kept], histogram.counts[kept]
+    labels = np.array(schema.vocabulary(schema.label))[domain.cell_labels[kept]]
+    counts = histogram.counts[kept]
     is_common = counts > OWN_CLASS_STDS * histogram.noise_std + 1
-    keys = np.where(is_common, labels, list(map(schema.family_of, labels)))
+    keys = [
+        f"bin {index}" if common else f"family {schema.family_of(label)}"
+        for index, (label, common) in enumerate(zip(labels, is_common, strict=True))
+    ]
     groups = np.unique(keys, return_inverse=True)[1]
     noise_std = histogram.noise_std * np.sqrt(np.bincount(groups))
     return LabelGroups(groups, np.bincount(groups, counts).astype(float), noise_std)

@@ -33,5 +33,5 @@ class Model:
             return {}
         spelled = self.decoder.spelling.categories(schema, schema.label)
         produced = self.mixture.tables[:, self.alphabet.positions(0)].sum(axis=0)
-        bins = self.decoder.bins[0].bin_of_cell.tolist()
-        return {b: text for b, text in zip(bins, spelled, strict=True) if b >= 0 and produced[b]}
+        cells = zip(self.decoder.bins[0].bin_of_cell, self.decoder.domain.cell_labels, strict=True)
+        return {int(b): spelled[label] for b, label in cells if b >= 0 and produced[b]}

@@ -122,7 +122,11 @@ def _read(archive: zipfile.ZipFile) -> Model:
     document = json.loads(member(_DOCUMENT))
     _require(document["version"] <= FORMAT_VERSION, "it is from a newer sharekit, so upgrade")
     description = _Description.model_validate(document)
+    for column in description.table_schema.columns.values():
+        _require(column.public and (getattr(column, "values", ()) or not column.is_open))
     domain = Domain(description.table_schema)
+    paths = description.layout.key_paths
+    _require(len(paths) in (0, len(domain.schema.columns)) and all(0 < len(p) < 99 for p in paths))
     headings = description.layout.headings
     if headings is not None:
         _require(len(headings) == len(domain.schema.columns))

@@ -3,11 +3,12 @@
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from sharekit.encoding import histograms, spelling
+from sharekit.encoding import common_values, histograms, keys, spelling, votes
 from sharekit.privacy.plan import Query
 from sharekit.synth.classes import round_queries
 
-COUNT_STEP = "row count"
+COUNT_STEP = "count of units"
+UNIT_SIZE_STEP = "rows in a unit"
 ADVERSARIAL_STEP = "discriminators"
 
 
@@ -23,17 +24,28 @@ class Recipe:
     generator_learning_rate: float = 1.5e-3
     class_learning_rate: float = 4e-2
 
-    def queries(self) -> list[Query]:
-        queries = [Query(COUNT_STEP, 0.005), Query(spelling.STEP, 0.005)]
+    def queries(
+        self, *, learns: bool = False, keyed: bool = False, units: bool = False
+    ) -> list[Query]:
+        """The steps for a table whose domain is learned, whose keys are, or that has units."""
+        first = [
+            *[Query(keys.STEP, 0.02, has_threshold=True), Query(keys.ORDER_STEP, 0.01)] * keyed,
+            Query(COUNT_STEP, 0.005),
+            *[Query(votes.STEP, 0.025), Query(common_values.STEP, 0.06, has_threshold=True)]
+            * learns,
+            Query(spelling.STEP, 0.005),
+            *[Query(UNIT_SIZE_STEP, 0.005)] * units,
+        ]
         bin_share = 0.99 - self.class_share - self.adversarial_share
-        queries.append(Query(histograms.STEP, bin_share))
+        rest = [Query(histograms.STEP, bin_share)]
         if self.class_share:
-            queries += round_queries(self.class_share)
+            rest += round_queries(self.class_share)
         if self.adversarial_share:
-            queries.append(
+            rest.append(
                 Query(ADVERSARIAL_STEP, self.adversarial_share, self.sampling_rate, self.steps)
             )
-        return queries
+        scale = (1 - sum(query.share for query in first)) / 0.99
+        return first + [replace(query, share=query.share * scale) for query in rest]
 
 
 # From scratch there is far more to learn, so it takes more steps, on smaller batches.

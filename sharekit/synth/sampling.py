@@ -4,10 +4,11 @@ import math
 from collections.abc import Iterator, Sequence
 
 import numpy as np
-import pandas as pd
+import pyarrow as pa
 
-from sharekit.encoding.decode import Values
+from sharekit.encoding.rules import Values
 from sharekit.errors import InputError, UsageError
+from sharekit.ingest.layout import Layout
 from sharekit.privacy.counts import Floats
 from sharekit.synth.conditions import Condition
 from sharekit.synth.generator import Generator
@@ -42,10 +43,10 @@ class Sampler:
     def labels(self) -> list[str]:
         """Those that the rows can have."""
         weights = np.sum(self._strata, axis=(0, 1))
-        return [text for index, text in self._model.labels.items() if weights[index]]
+        return list(dict.fromkeys(text for i, text in self._model.labels.items() if weights[i]))
 
-    def blocks(self, rows: int, seed: int) -> Iterator[pd.DataFrame]:
-        """Shuffled blocks of rows; the same for the same seed."""
+    def blocks(self, rows: int, seed: int, layout: Layout | None) -> Iterator[list[pa.StringArray]]:
+        """Shuffled blocks of text columns, spelled for the layout; the same for the same seed."""
         rng = np.random.default_rng(seed)
         for first_row in range(0, rows, _BLOCK_ROWS):
             turns = np.arange(first_row, min(first_row + _BLOCK_ROWS, rows)) % len(self._strata)
@@ -56,7 +57,7 @@ class Sampler:
             ]
             order = rng.permutation(len(turns))
             values = {n: np.concatenate([part[n] for part in parts])[order] for n in parts[0]}
-            yield self._model.decoder.frame(values, first_row=first_row)
+            yield self._model.decoder.texts(values, layout, first_row=first_row, rng=rng)
 
     def _weights_by_stratum(self, balance: bool) -> list[Floats]:
         model = self._model
@@ -77,8 +78,8 @@ class Sampler:
         weights *= matching > 0
         if not balance:
             return [weights]
-        bins = np.arange(weights.shape[1])
-        return [weights * (bins == label) for label in bins[weights.any(axis=0)]]
+        labels = np.array([model.labels.get(index) for index in range(weights.shape[1])])
+        return [weights * (labels == label) for label in dict.fromkeys(labels[weights.any(axis=0)])]
 
     def _draw_matching(
         self, weights: Floats, rows: int, rng: np.random.Generator

@@ -12,9 +12,12 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from sharekit.errors import UsageError
 from sharekit.files import atomic_write
+from sharekit.ingest.formats.spelled import typed_cells
+from sharekit.ingest.layout import Layout, compression_of
 from sharekit.ingest.writer import layout_for, write_table
 from sharekit.privacy.history import RunningTotal
 from sharekit.progress import Progress
@@ -30,7 +33,7 @@ class Release:
     rows: int
     statement: dict[str, Any]
     """The contents of `OUT.privacy.json`."""
-    _blocks: Callable[[], Iterator[pd.DataFrame]] = field(repr=False)
+    _blocks: Callable[[Layout | None], Iterator[list[pa.StringArray]]] = field(repr=False)
     files: tuple[Path, ...] = ()
     owner_notes: tuple[str, ...] = field(default=(), repr=False)
     """Exact facts about the real data, such as skipped lines. For the owner's eyes only."""
@@ -40,7 +43,11 @@ class Release:
     @cached_property
     def table(self) -> pd.DataFrame:
         """The rows, as in the output file. They are held in memory only once asked for."""
-        return pd.concat(self._blocks(), ignore_index=True)
+        columns = self.model.decoder.output_columns()
+        types, names = [c.arrow_type for c in columns], list(map(str, range(len(columns))))
+        parts = (pa.table(list(map(typed_cells, b, types)), names) for b in self._blocks(None))
+        table: pd.DataFrame = pa.concat_tables(parts).to_pandas()
+        return table.set_axis([column.heading for column in columns], axis=1)
 
 
 def check_rows(rows: int | None) -> None:
@@ -87,11 +94,11 @@ def draw_release(
             layout = layout_for(output, model.decoder.layout)
             write_table(
                 table_file,
-                _reported(release, progress),
-                columns=model.decoder.output_columns(layout),
+                _reported(release, layout, progress),
+                columns=model.decoder.output_columns(),
                 layout=layout,
-                title="synthetic" if model.guarantee.private else "synthetic-NOT-PRIVATE",
-                compress=output.suffix.lower() == ".gz",
+                title=_title(model, layout),
+                compress=compression_of(output),
             )
             table_file.flush()
             card_file = stack.enter_context(atomic_write(release.files[1]))
@@ -102,9 +109,19 @@ def draw_release(
     return release
 
 
-def _reported(release: Release, progress: Progress) -> Iterator[pd.DataFrame]:
+def _title(model: Model, layout: Layout) -> str:
+    if not model.guarantee.private:
+        return "synthetic-NOT-PRIVATE"
+    # Zeek's tools tell logs apart by their path.
+    is_conn = layout.format == "zeek" and model.decoder.domain.schema.name == "zeek-conn"
+    return "conn" if is_conn else "synthetic"
+
+
+def _reported(
+    release: Release, layout: Layout, progress: Progress
+) -> Iterator[list[pa.StringArray]]:
     done = 0
-    for block in release._blocks():
+    for block in release._blocks(layout):
         yield block
-        done += len(block)
+        done += len(block[0])
         progress("Writing rows", done, release.rows)

@@ -15,8 +15,9 @@ class WatchedLedger(Ledger):
 def make_ledger():
     """A ledger with one step, "q", and repeatable noise. It keeps the last raw values."""
 
-    def make(noise_multiplier=1.0, sampling_rate=1.0, repeats=1):
-        plan = Plan((Step(Query("q", 1, sampling_rate, repeats), noise_multiplier),), None)
+    def make(noise_multiplier=1.0, sampling_rate=1.0, repeats=1, threshold_delta=0.0):
+        query = Query("q", 1, sampling_rate, repeats)
+        plan = Plan((Step(query, noise_multiplier, threshold_delta),), None)
         return WatchedLedger(plan, _stream=SecureStream(_key=b"k" * 32))
 
     return make

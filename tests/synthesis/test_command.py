@@ -16,7 +16,7 @@ BUDGET = ("--epsilon", 6.7)
 
 def test_help_and_version_load_no_heavy_library(cli):
     assert cli("--version").stdout.startswith("sharekit 0.")
-    for command in ("synth", "sample"):
+    for command in ("synth", "sample", "schema"):
         assert f"Examples:\n    sharekit {command} " in cli(command, "--help").stdout
     code = (
         "import sys, sharekit.cli.main; print({'numpy', 'pandas', 'tensorflow'} & {*sys.modules})"
@@ -24,10 +24,10 @@ def test_help_and_version_load_no_heavy_library(cli):
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
 
 
-def test_default_names_the_summary_and_the_running_total(cli, tmp_path, monkeypatch):
+def test_default_names_the_summary_and_the_running_total(run, tmp_path, monkeypatch):
     monkeypatch.setenv("SHAREKIT_HOME", str(tmp_path / "home"))
     write_lines(tmp_path / "lab.txt", [*example_lines(2_000), "stray line"])
-    first = cli("synth", "lab.txt", "--epsilon", 3, "--recipe", "classes")
+    first = run("synth", "lab.txt", "--epsilon", 3, "--recipe", "classes")
     assert (first.returncode, first.stdout) == (0, "")
     assert first.stderr.startswith("Wrote ")
     assert "owner's eyes only:\n  1 line(s)" in first.stderr
@@ -38,9 +38,9 @@ def test_default_names_the_summary_and_the_running_total(cli, tmp_path, monkeypa
 
     assert (
         "2 run(s): epsilon = 7"
-        in cli("synth", "lab.txt", "--epsilon", 4, "--recipe", "classes").stderr
+        in run("synth", "lab.txt", "--epsilon", 4, "--recipe", "classes").stderr
     )
-    unsafe = cli("synth", "lab.txt", "--unsafe-no-privacy", "--recipe", "classes")
+    unsafe = run("synth", "lab.txt", "--unsafe-no-privacy", "--recipe", "classes")
     assert "NOT PRIVATE" in unsafe.stderr
     assert (tmp_path / "lab.NOT-PRIVATE.txt").exists()
 
@@ -50,7 +50,7 @@ def test_default_names_the_summary_and_the_running_total(cli, tmp_path, monkeypa
     [
         (("synth", "missing.csv", *BUDGET), "missing.csv: No such file"),
         (("synth", "empty.csv", *BUDGET), "empty.csv: it is empty"),
-        (("synth", "other.csv", *BUDGET), "other.csv: its 2 column(s)"),
+        (("synth", "other.csv", *BUDGET), "other.csv: its first line could be"),
         (("synth", "few.csv", *BUDGET), "few.csv: too few rows"),
         (("synth", "few.csv", "--epsilon", 0), "epsilon must be positive"),
         (("synth", "few.csv"), "--epsilon 6.7"),
@@ -60,11 +60,11 @@ def test_default_names_the_summary_and_the_running_total(cli, tmp_path, monkeypa
         (("sample", "m", "-o", "out.csv", "--where", "label"), "COL=VALUE"),
     ],
 )
-def test_bad_usage_gives_one_message_and_writes_nothing(cli, tmp_path, arguments, cause):
-    files = {"empty.csv": [], "other.csv": ["a,b", "1,2"], "few.csv": example_lines(12)}
+def test_bad_usage_gives_one_message_and_writes_nothing(run, tmp_path, arguments, cause):
+    files = {"empty.csv": [], "other.csv": ["a,b", "c,d"], "few.csv": example_lines(12)}
     for name, lines in files.items():
         write_lines(tmp_path / name, lines)
-    result = cli(*arguments)
+    result = run(*arguments)
     assert result.returncode == 2
     [message] = result.stderr.splitlines()
     assert cause in message
@@ -80,7 +80,7 @@ def test_bad_usage_gives_one_message_and_writes_nothing(cli, tmp_path, arguments
         ({"recipe": "best"}, "no recipe"),
         ({"unsafe_no_privacy": True}, "no guarantee"),
         ({"schema": "zeek"}, "neither a schema file"),
-        ({"label": "verdict"}, "no column names"),
+        ({"label": "verdict"}, "no label column"),
         ({"output": "out.xlsx"}, "in that format"),
         ({"output": "."}, "folder"),
         ({"output": "a", "save_model": "a"}, "another output"),

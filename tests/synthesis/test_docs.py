@@ -21,9 +21,10 @@ def _beside_the_examples(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
-def test_the_commands(cli):
-    for line in "".join(blocks("synthesis.md", "sh")).splitlines():
-        result = cli(*shlex.split(line)[1:])
+@pytest.mark.usefixtures("_brief_training")
+def test_the_commands(run):
+    for line in "".join(blocks("synthesis.md", "sh") + blocks("schemas.md", "sh")).splitlines():
+        result = run(*shlex.split(line)[1:])
         assert result.returncode == 0, result.stderr
         assert result.stderr.startswith("Wrote ")
     assert len(pd.read_csv("shared.csv", header=None)) == pytest.approx(10_000, abs=100)

@@ -2,23 +2,28 @@
 
 import importlib
 import json
+import re
 import zipfile
 
 import dp_accounting
 import numpy as np
 import pytest
+from scipy.special import ndtr
 
 import sharekit
+from sharekit.encoding import keys
 from sharekit.privacy.dpsgd import clipped_gradient_sum, noisy_gradients
 from sharekit.privacy.ledger import Ledger
+from sharekit.privacy.partitions import noisy_partitions
 from sharekit.privacy.stream import SecureStream
+from tests.flows_table import as_csv, as_json, flow_rows
 from tests.kdd import NAMES, changed, example_lines, write_lines
 
 pytestmark = pytest.mark.usefixtures("_brief_training")
 
+fit_module = importlib.import_module("sharekit.synth.fit")
 LINES = example_lines(2_500)
 EXTRA_ROWS = {
-    "typical": LINES[0],
     "extreme": changed(
         LINES[0],
         **{
@@ -56,10 +61,15 @@ class Replay:
 
     def __init__(self, monkeypatch):
         self.answers, self.gaps, self.gradients = {}, {}, []
+        self.selections = {}
         self.gradient_norms = []
         release, seeded = Ledger.release, np.random.default_rng
 
         def replayed_release(ledger, name, raw):
+            if ledger.step(name).query.has_threshold:
+                # Items are numbered by the rows, so these answers are replayed further up.
+                self.answers.setdefault(name, None)
+                return release(ledger, name, raw)
             if name not in self.answers:
                 self.answers[name] = raw, release(ledger, name, raw)
             self.gaps[name] = np.linalg.norm(raw - self.answers[name][0])
@@ -79,6 +89,17 @@ class Replay:
                 self.gradient_norms.append(sum(squares) ** 0.5 / options["clip_norm"])
                 yield self.gradients[index]
 
+        find_common_values = fit_module.find_common_values
+
+        def replayed_values(*arguments):
+            return self.selections.setdefault("values", find_common_values(*arguments))
+
+        def replayed_keys(ledger, step, weights, units, **limits):
+            chosen = noisy_partitions(ledger, step, weights, units, **limits)
+            return self.selections.setdefault("keys", chosen)
+
+        monkeypatch.setattr(fit_module, "find_common_values", replayed_values)
+        monkeypatch.setattr(keys, "noisy_partitions", replayed_keys)
         monkeypatch.setattr(Ledger, "release", replayed_release)
         adversarial = importlib.import_module("sharekit.synth.adversarial")
         monkeypatch.setattr(adversarial, "noisy_gradients", replayed_gradients)
@@ -86,7 +107,7 @@ class Replay:
 
 
 @pytest.mark.parametrize(
-    ("recipe", "extras"), [("default", list(EXTRA_ROWS)), ("paper", ["extreme"])]
+    ("recipe", "extras"), [("default", ["extreme", "outside"]), ("paper", ["extreme"])]
 )
 def test_a_row_reaches_the_release_only_through_bounded_noisy_answers(
     tmp_path, monkeypatch, recipe, extras
@@ -101,6 +122,89 @@ def test_a_row_reaches_the_release_only_through_bounded_noisy_answers(
         assert all(0.3 < gap <= 1 + 1e-9 for gap in replay.gaps.values()), replay.gaps
         assert released_bytes(neighbour) == released_bytes(original)
     assert 0.3 < max(replay.gradient_norms) <= 1 + 1e-5
+
+
+ROWS = flow_rows(2_000)
+ODD_ROW = ROWS[0] | {
+    "src_ip": "10.9.9.9",
+    "proto": "only-one-row",
+    "bytes": 987_654_321.123,
+    "packets": "many",
+    "duration": -1e308,
+    "start_time": "yesterday",
+    "label": "only-one-label",
+}
+
+
+@pytest.mark.parametrize(
+    ("write", "extra", "unit"),
+    [
+        (as_csv, [ODD_ROW], None),
+        (
+            as_csv,
+            [ODD_ROW, ODD_ROW | {"bytes": "1,5"}, ROWS[1] | {"src_ip": "10.9.9.9"}] * 900,
+            "src_ip",
+        ),
+        (as_json, [dict(reversed(ODD_ROW.items())) | {"only-one-key": {"a": 1}}], None),
+        (as_json, [ODD_ROW | {"only-one-key": n} for n in range(3_000)], "src_ip"),
+    ],
+    ids=["row", "unit", "key", "unit with a key"],
+)
+def test_a_learned_domain_too_is_reached_only_through_bounded_noisy_answers(
+    tmp_path, monkeypatch, write, extra, unit
+):
+    replay = Replay(monkeypatch)
+    options = {"recipe": "default" if write is as_csv and unit else "classes", "unit": unit}
+    original = run(tmp_path / "original", write(ROWS), **options)
+    charged = {step["name"] for step in original.statement["steps"]}
+    assert charged - {"discriminators"} == set(replay.answers)
+    neighbour = run(tmp_path / "neighbour", write([*ROWS, *extra]), **options)
+    assert 0.9 < max(replay.gaps.values()) <= 1 + 1e-9, replay.gaps
+    assert released_bytes(neighbour) == released_bytes(original)
+
+
+@pytest.mark.parametrize(
+    ("write", "extra", "unit"),
+    [
+        (as_csv, [ODD_ROW], None),
+        (as_json, [{"only-one-key": 1} | ODD_ROW], None),
+        (as_csv, [ODD_ROW] * 6_000, "src_ip"),
+        (as_json, [{"only-one-key": 1} | ODD_ROW] * 6_000, "src_ip"),
+    ],
+    ids=["row", "key", "unit", "unit with a key"],
+)
+def test_an_odd_unit_at_the_top_changes_no_column_type_or_format(tmp_path, write, extra, unit):
+    def shape(name, rows):
+        stream = SecureStream(_key=b"n" * 32)
+        release = run(tmp_path / name, write(rows), recipe="classes", unit=unit, _stream=stream)
+        columns = release.model.decoder.domain.schema.columns.items()
+        return release, [(n, c.model_dump(exclude={"exact"})) for n, c in columns]
+
+    ordered = [{key: row[key] for key in ROWS[0]} for row in extra] if write is as_csv else extra
+    (original, expected), (neighbour, found) = shape("a", ROWS), shape("b", [*ordered, *ROWS])
+    assert found == expected
+    assert neighbour.rows == pytest.approx(original.rows, rel=0.1)
+    for content in released_bytes(neighbour):
+        assert not re.search(rb"only-one|98765432|10\.9\.9\.9|yesterday|many\"", content)
+
+
+def test_the_statement_names_the_unit_and_pays_for_the_thresholds(tmp_path):
+    release = run(tmp_path / "run", as_json(ROWS), recipe="classes", unit="src_ip")
+    statement = release.statement
+    assert statement["unit"] == "all rows with one value of src_ip"
+    assert "named in another column is not covered" in statement["limits"][0]
+    mu = sum(step["noise_multiplier"] ** -2 for step in statement["steps"]) ** 0.5
+    thresholds = [step["threshold_delta"] for step in statement["steps"] if step["threshold_delta"]]
+    epsilon = statement["epsilon"]
+    # The exact curve of the Gaussian mechanism (Balle and Wang, 2018).
+    delta = ndtr(mu / 2 - epsilon / mu) - np.exp(epsilon) * ndtr(-mu / 2 - epsilon / mu)
+    assert len(thresholds) == 2
+    assert 0.98e-6 < delta + sum(thresholds) <= statement["delta"] == 1e-6
+
+
+def test_few_units_are_refused_however_many_rows_they_have(tmp_path):
+    with pytest.raises(sharekit.InputError, match="too few values of proto"):
+        run(tmp_path / "run", as_csv(ROWS), unit="proto")
 
 
 def test_a_value_held_by_one_row_appears_in_no_output(tmp_path):

@@ -10,7 +10,7 @@ from scipy.io import arff
 
 import sharekit
 from sharekit.privacy.stream import SecureStream
-from tests.kdd import EXAMPLE, NAMES, SCHEMA, example_lines, read, write_lines
+from tests.kdd import EXAMPLE, NAMES, SCHEMA, encoded, example_lines, write_lines
 
 LINES = example_lines(3_000)
 FRAME = pd.read_csv(EXAMPLE, header=None, names=NAMES, nrows=3_000)
@@ -48,7 +48,7 @@ def test_values_are_spelled_as_in_the_real_file(tmp_path, lines, expected):
     synth(write_lines(tmp_path / "real.csv", lines), output=tmp_path / "out.csv")
     made = (tmp_path / "out.csv").read_text().splitlines()
     assert all(expected.fullmatch(line) for line in [*lines, *made])
-    assert read(tmp_path / "out.csv")[1].findings.notes() == []
+    assert encoded(tmp_path / "out.csv").notes == ()
 
 
 @pytest.mark.parametrize(

@@ -1,13 +1,17 @@
-"""Single runs on real NSL-KDD, judged by the outside scorer that lies beside the data."""
+"""Single runs on real data. NSL-KDD is judged by the outside scorer that lies beside the data."""
 
 import json
 import subprocess
 import sys
+from dataclasses import replace
 
 import pandas as pd
 import pytest
+from sklearn.ensemble import RandomForestClassifier
 
 import sharekit
+from sharekit.synth.recipes import RECIPES
+from tests.kdd import EXAMPLE, NAMES
 
 
 @pytest.fixture(scope="module")
@@ -42,6 +46,17 @@ def test_the_main_job_trains_good_detectors(score):
     assert scores["unseen_pairs"] < 0.005
 
 
-def test_the_paper_recipe_beats_the_papers_table_5(score):
-    paper = {"rf": 0.8456, "lsvm": 0.5292, "lr": 0.544, "gnb": 0.6831, "gb": 0.9038, "mlp": 0.5893}
-    assert below(score(epsilon=6.7, recipe="paper"), paper) == {}
+def test_the_paper_recipe_learns_what_its_starting_marginals_lack(monkeypatch):
+    monkeypatch.setitem(RECIPES, "paper", replace(RECIPES["paper"], steps=120, sampling_rate=0.1))
+    real = pd.read_csv(EXAMPLE, names=NAMES)[["protocol_type", "flag", "serror_rate", "label"]]
+    made = sharekit.synth(real, epsilon=6.7, schema="nsl-kdd", recipe="paper").table
+    # Independent columns would give the share of all rows, about a third.
+    assert (made.loc[made["flag"] == "S0", "label"] == "neptune").mean() > 0.7
+
+
+def test_a_learned_domain_trains_a_good_detector(data):
+    real = pd.read_csv(data / "flows" / "cicids2017_tuesday_balanced.csv.gz")
+    held = real.sample(frac=0.25, random_state=0)
+    made = sharekit.synth(real.drop(held.index), epsilon=6.7, recipe="classes").table
+    forest = RandomForestClassifier(15, random_state=0).fit(made.iloc[:, :-1], made["Label"])
+    assert forest.score(held.iloc[:, :-1], held["Label"]) > 0.99

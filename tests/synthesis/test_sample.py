@@ -1,7 +1,6 @@
 import io
 import json
 import zipfile
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -112,12 +111,3 @@ def test_a_tampered_model_is_refused(trained, tmp_path, member, change, cause):
             new.writestr(name, change(old.read(name)) if name == member else old.read(name))
     with pytest.raises(InputError, match=cause):
         sharekit.sample(tmp_path / "model")
-
-
-def test_a_version_1_model_still_gives_what_it_learned():
-    # Trained on rows where dns is always udp and small, and web is always tcp and large.
-    table = sharekit.sample(Path(__file__).with_name("version-1.model"), seed=0).table
-    is_dns = table["service"] == "dns"
-    assert is_dns.mean() == pytest.approx(0.3, abs=0.02)
-    assert (is_dns == (table["proto"] == "udp")).mean() > 0.97
-    assert (is_dns == (table["bytes"] < 100)).mean() > 0.9

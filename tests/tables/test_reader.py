@@ -9,11 +9,12 @@ from collections import Counter
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import assume, given
+from hypothesis import given
 from hypothesis import strategies as st
 
 from sharekit import InputError, UsageError
 from sharekit.encoding.frame import read_frame
+from sharekit.ingest.formats import lines as lines_module
 from sharekit.ingest.gathered import gather
 from sharekit.ingest.schema import Schema
 from sharekit.ingest.table import open_table
@@ -149,17 +150,15 @@ MIXED = [f"tcp,{n},0.{n},benign" for n in range(30)]
         ("alpha,beta,gamma,delta", MIXED, {}, True),
         ("secret,987654321,oops,unheard", MIXED, {}, False),
         ("secret,NaN,-,unheard", MIXED, {}, False),
-        ("secret,,,unheard", MIXED, {}, None),
+        ("secret,,,unheard", MIXED, {}, False),
         ("secret,oops,wrong,benign", MIXED, {}, False),
     ],
 )
 def test_what_passes_for_a_header_without_a_schema(tmp_path, first, rows, options, is_header):
     path = write_lines(tmp_path / "t.csv", [first, *rows])
     if is_header is None:
-        try:
-            assert opened(path, **options)[0].layout.headings is None
-        except InputError as error:
-            assert "--header" in str(error)  # noqa: PT017
+        with pytest.raises(InputError, match="--header or --no-header"):
+            opened(path, **options)
     else:
         headings = opened(path, **options)[0].layout.headings
         assert headings == (tuple(first.split(",")) if is_header else None)
@@ -186,15 +185,18 @@ def test_one_more_line_changes_no_other_row_and_stops_nothing(tmp_path_factory, 
     st.sampled_from([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]),
 )
 def test_quoted_text_reads_as_the_csv_module_wrote_it(tmp_path_factory, texts, quoting):
-    # Lines that hold nothing are dropped, and one that is a whole row by itself counts as one.
+    # Lines that hold nothing are dropped.
     rows = [("1", *(re.sub("\n[^ab]*", "\nz", t) for t in row), "2", "3", "4") for row in texts]
     file = io.StringIO()
     csv.writer(file, quoting=quoting).writerows([[f"column{n}" for n in range(7)], *rows])
-    assume(
-        all(line.count(",") != 6 or '"' not in line for line in file.getvalue().split("\n")[1:])
-        or "\nz" not in file.getvalue()
-    )
     assert opened(saved(tmp_path_factory.mktemp("quoted"), file.getvalue()))[1] == rows
+
+
+def test_rows_quoted_inside_one_field_stay_one_row(tmp_path, monkeypatch):
+    monkeypatch.setattr(lines_module, "_BLOCK_CHARACTERS", 3_000)
+    inner = changed(LINES[0], service='"x\n' + BODY + 'y"')
+    _, rows = opened(write_lines(tmp_path / "t.csv", [HEADER, *LINES, inner, *LINES]))
+    assert (len(rows), rows[150][2]) == (301, f"x\n{BODY}y")
 
 
 @pytest.mark.parametrize("odd", [-0.0, np.nan, 0.5, "text", "0\0", None])

@@ -1,11 +1,13 @@
 import numpy as np
+import pyarrow as pa
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from sharekit import InputError
-from sharekit.encoding.cells import cell_reader
+from sharekit.encoding.cells import read_cells
 from sharekit.encoding.domain import NumberField
+from sharekit.encoding.kinds import Parsed
 from sharekit.ingest.schema import Number, load_schema
 from sharekit.privacy.records import MISSING
 from tests.kdd import SCHEMA
@@ -33,8 +35,11 @@ def test_nsl_kdd_has_all_attacks_in_their_families():
         (START + 'label = "a"\n' + COLUMN, "category column"),
         (START + 'joint = [["a", "b"]]\n' + COLUMN, "joint"),
         (START + '[columns]\na = { type = "category", values = ["x", "X"] }', "differ only"),
+        (START + 'ordered = [["a", "b"]]\n' + COLUMN, "ordered pairs"),
+        (START + '[columns]\na = { type = "number", decimals = 2 }', "need high"),
+        (START + '[columns]\na = { type = "timestamp", format = "%n" }', "format"),
     ],
-    ids=range(9),
+    ids=range(12),
 )
 def test_a_faulty_schema_is_refused_with_its_fault(tmp_path, text, cause):
     (tmp_path / "s.toml").write_text(text)
@@ -79,4 +84,5 @@ def test_a_grid_holds_every_value_closely(numbers, grid):
     ],
 )
 def test_the_fixed_rules_for_a_cell(column, text, semicolons, value):
-    assert cell_reader(SCHEMA, column, decimal_comma=semicolons)(text).value == value
+    cells = read_cells(SCHEMA, column, Parsed(pa.array([text])), (), ";" if semicolons else ",")
+    assert list(cells.values) == [value]

@@ -35,7 +35,7 @@ def read_parquet(file: io.BufferedReader, expected: Expectation) -> Reading:
 
 
 def read_dataframe(frame: pd.DataFrame, expected: Expectation) -> Reading:
-    names = list(frame.columns)
+    names: list[object] = list(frame.columns)
     check_width(len(names))
     is_bare = names == list(range(len(names))) or expected.header is False
     layout = Layout(format="csv", headings=None if is_bare else tuple(map(str, names)))

@@ -84,7 +84,8 @@ def read_json(blocks: Iterable[pa.StringArray], choose_keys: ChooseKeys) -> Read
 
 
 def _read_pairs(blocks: Iterable[pa.StringArray]) -> Pairs:
-    keys, values, sizes = [], [], []
+    keys, values = [], []
+    sizes: list[int] = []
     for block in blocks:
         rows = list(map(_cells, block.to_pylist()))
         keys.append(pa.array([k for row in rows for k in row], pa.string()).dictionary_encode())

@@ -1,4 +1,4 @@
-"""From lines to fields. A line that is a whole row is one, whatever its neighbours hold."""
+"""From lines to fields. A damaged line costs one row, and leaves its neighbours alone."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -14,7 +14,7 @@ from sharekit.ingest.formats.reading import TextChunk
 from sharekit.ingest.patterns import Mask, matches
 
 # How many lines a row with quoted line breaks may take.
-_MAX_ROW_LINES = 256
+_MAX_ROW_LINES = 10_000
 _QUOTED = '"(?:[^"]|"")*"'
 
 
@@ -30,17 +30,24 @@ class Splitter:
         for block in blocks:
             lines, whole = self._joined(*self._fitted(pa.concat_arrays([waiting, block])))
             # The rest of the last row may be in the next block.
-            end = max(int(np.flatnonzero(whole).max(initial=-1)) + 1, len(lines) - _MAX_ROW_LINES)
+            opened = [i for i in self._quote_ends(lines, whole)[-1:] if not whole[i]]
+            end = next((i for i in opened if len(lines) - i < _MAX_ROW_LINES), len(lines))
             waiting = lines[end:]
             yield self._split(lines[:end], whole[:end])
         if len(waiting):
-            yield self._split(waiting, np.zeros(len(waiting), bool))
+            yield self._split(*self._fitted(waiting))
+
+    def _quote_ends(self, lines: pa.StringArray, whole: Mask) -> list[int]:
+        """The lines on which a quoted field could start or end, and not both."""
+        if whole.all() or not self.quoting:
+            return []
+        return list(np.flatnonzero(np.asarray(pc.count_substring(lines, '"')) % 2).tolist())
 
     def _field_counts(self, lines: pa.StringArray) -> NDArray[np.int64]:
         """Zero for a line with an unclosed quote."""
         counts = np.asarray(pc.count_substring(lines, self.delimiter), np.int64) + 1
-        quoted = np.flatnonzero(pc.match_substring(lines, '"')) if self.quoting else []
-        if len(quoted):
+        quoted = np.flatnonzero(pc.match_substring(lines, '"'))
+        if self.quoting and len(quoted):
             some, separator = lines.take(quoted), f"\\x{ord(self.delimiter):02x}"
             field = f'(?:{_QUOTED} *|[^"\\n{separator}][^\\n{separator}]*)?'
             # With a separator put in front, every field starts with one.
@@ -64,14 +71,11 @@ class Splitter:
         return lines, counts == self.width
 
     def _joined(self, lines: pa.StringArray, whole: Mask) -> tuple[pa.StringArray, Mask]:
-        """Join lines that are no rows by themselves, where a quoted field runs across them."""
-        if whole.all() or not self.quoting:
-            return lines, whole
-        odd = np.flatnonzero(~whole & (np.asarray(pc.count_substring(lines, '"')) % 2 == 1))
+        """Join the lines that a quoted field runs across, but only if that gives a whole row."""
         ranges = [
             (first, last + 1)
-            for first, last in pairwise(odd.tolist())
-            if last - first < _MAX_ROW_LINES and not whole[first:last].any()
+            for first, last in pairwise(self._quote_ends(lines, whole))
+            if last - first < _MAX_ROW_LINES and not whole[first]
         ]
         if not ranges:
             return lines, whole

@@ -43,7 +43,7 @@ def read_separated(
     if headings is None:
         rows = [cells, *rows]
     width = len(headings) if headings else _usual_width(rows, expected)
-    blocks = chain([first[index + 1 :] if is_header else first], rest)
+    blocks: Iterator[pa.StringArray] = chain([first[index + 1 :] if is_header else first], rest)
     header = head[index] if is_header else None
     if delimiter == " ":
         blocks = (pc.replace_substring_regex(pc.utf8_trim(b, " "), "  +", " ") for b in blocks)
