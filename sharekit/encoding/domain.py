@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from sharekit.encoding.cells import FIRST_SENTINEL
 from sharekit.encoding.identifiers import FORMS
 from sharekit.encoding.times import MICROS, tick_micros
-from sharekit.ingest.columns import Identifier, Number, Timestamp
+from sharekit.ingest.columns import Category, Identifier, Number, Timestamp
 from sharekit.ingest.schema import Schema
 
 Ints = NDArray[np.int64]
@@ -20,6 +20,7 @@ _EXACT_TICKS = {"coarse": 16, "fine": 2_048}
 # Ranges as short as a rate's hundredths are exact on either grid.
 _SHORT_SPAN = 128
 _EVEN_CELLS = 128
+_MAX_STAND_IN_VALUES = 64
 _LONGEST_LAPSE_S = 2**31
 _WELL_KNOWN_PORTS = (
     20, 21, 22, 23, 25, 53, 67, 68, 69, 80, 88, 110, 111, 119, 123, 135, 137, 138, 139, 143, 161,
@@ -145,7 +146,9 @@ class Domain:
         def in_groups(names: list[str]) -> list[tuple[str, ...]]:
             return list(dict.fromkeys(groups.get(n, (n,)) for n in names if n not in computed))
 
-        attributes = [*([schema.label] if schema.label else []), *schema.attributes]
+        self.lead = schema.label or _stand_in_label(schema)
+        """The column whose common values never share a traffic class."""
+        attributes = [*filter(None, [self.lead]), *schema.attributes]
         self.attribute_count = max(len(in_groups(attributes)), 1)
         self.fields = [self._field(names) for names in in_groups([*attributes, *schema.columns])]
 
@@ -170,6 +173,17 @@ class Domain:
             )
             return NumberField(name, ticks, is_even=name not in self.starts)
         return CategoryField(names, tuple(map(self.schema.vocabulary, names)))
+
+
+def _stand_in_label(schema: Schema) -> str | None:
+    """Where a learned table names no label, its last short category probably is one."""
+    joined = {name for group in schema.joint for name in group}
+    short = [
+        name
+        for name, column in schema.columns.items()
+        if isinstance(column, Category) and 1 < len(column.learned) <= _MAX_STAND_IN_VALUES
+    ]
+    return short[-1] if short and short[-1] not in joined and not schema.attributes else None
 
 
 def _grid(span_ticks: int, grid: str) -> Ints:

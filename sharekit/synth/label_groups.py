@@ -25,10 +25,10 @@ class LabelGroups:
 
 def group_labels(domain: Domain, bins: FieldBins, histogram: Histogram) -> LabelGroups:
     schema = domain.schema
-    if schema.label is None:
+    if domain.lead is None:
         return LabelGroups(np.zeros(bins.size, np.int64), np.ones(1), np.full(1, np.inf))
     kept = bins.bin_of_cell != MISSING
-    labels = np.array(schema.vocabulary(schema.label))[domain.cell_labels[kept]]
+    labels = np.array(schema.vocabulary(domain.lead))[domain.cell_labels[kept]]
     counts = histogram.counts[kept]
     is_common = counts > OWN_CLASS_STDS * histogram.noise_std + 1
     keys = [
