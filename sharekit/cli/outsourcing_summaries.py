@@ -43,7 +43,16 @@ def of_release(report: "OwnerReport") -> str:
     else:
         done = f"Released {what}."
     tally = f"For your eyes only: {report.tally}." if report.tally else ""
-    return _lines(_spent(report), done, tally, _wrote(report.files))
+    options = str(report.columns or "")
+    return _lines(
+        _spent(report),
+        done,
+        f"The data was read with {options}." * bool(options),
+        tally,
+        _wrote(report.files),
+        "For your eyes only: EVERY COUNT WAS ZERO. If the file or an option was wrong, do not send "
+        "this release: put it right and add --redo, which costs nothing." * report.is_empty,
+    )
 
 
 def of_analyst(report: "AnalystReport") -> str:
@@ -70,6 +79,8 @@ def of_preview(preview: "Preview") -> str:
         f"{rounds:,} round(s). Unusual counts, innocent ones too, get the least protection.",
         f"Rounds {preview.scored_from:,} to {rounds:,} are scored against the series "
         f"{preview.truth}.",
+        "There are none, so the scores say nothing; add --inject 3, or give more series."
+        * (not preview.summary["anomalous"].any()),
         "The data ends before learning does; a shorter --window gives more rounds." * unfinished,
         f"Nothing was released. All this is for your eyes only: {preview.tally}.",
         _wrote(preview.files),

@@ -1,7 +1,7 @@
 """Events, and their counts by series and window. For the owner: nothing here is noisy."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 
 import numpy as np
 
@@ -21,6 +21,15 @@ class Columns:
     """Without it, or a column headed `count`, each event counts as one."""
     date_order: str | None = None
 
+    def over(self, earlier: "Columns") -> "Columns":
+        """What is not given stays as it was. An empty text goes back to the default."""
+        pairs = zip(astuple(self), astuple(earlier), strict=True)
+        return Columns(*((old if new is None else new) or None for new, old in pairs))
+
+    def __str__(self) -> str:
+        given = vars(self).items()
+        return " ".join(f"--{name.replace('_', '-')} {value!r}" for name, value in given if value)
+
 
 @dataclass(frozen=True)
 class Events:
@@ -28,7 +37,7 @@ class Events:
 
     series: Integers
     seconds: Floats
-    """NaN for an event that cannot be read."""
+    """Not finite for an event that cannot be read."""
     amounts: Floats
 
 

@@ -6,10 +6,11 @@ import sqlite3
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from pathlib import Path
 
 from sharekit.errors import InputError, OutputError, UsageError
+from sharekit.outsource.events import Columns
 from sharekit.outsource.messages import Proposal, Release, Terms
 from sharekit.outsource.schedule import Span, spell_time
 from sharekit.outsource.series import SeriesList
@@ -20,6 +21,7 @@ from sharekit.privacy.stream import SecureStream
 
 _STAMP = (int.from_bytes(b"SKOL"), 1)
 _FIX = "give the ledger that `sharekit outsource init` made, on a writable disk with room"
+_ENTRY = "start, proposal_digest, digest, columns, is_empty, replaced_digest"
 
 
 @dataclass(frozen=True)
@@ -27,10 +29,15 @@ class Entry:
     span: Span
     proposal_digest: str
     release_digest: str
+    columns: Columns
+    is_empty: bool
+    """Every count was zero, so the release holds noise alone."""
+    replaced_digest: str | None
+    """Of the empty release that this one took the place of."""
 
 
 class RoundLedger:
-    """Whatever it decides, it decides from the terms, the proposals and the clock alone."""
+    """Unless asked to redo a round, it decides from the terms, proposals and clock alone."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -59,13 +66,13 @@ class RoundLedger:
             raise exists
         if not allow_overlap:
             with witness() as record:
-                _refuse_overlap(terms.span(terms.start), record.others(terms.id, series.keys))
+                _refuse_overlap(terms.span(terms.start), record.others(terms.id, series))
         own = {"names": series.names, "allow_overlap": allow_overlap}
         settings = json.dumps({"terms": terms.encode().decode(), **own}).encode()
         with transaction(path, _FIX, create=True) as database:
             if stamp(database) != (0, 0):
                 raise exists
-            rounds = "rounds (number INTEGER PRIMARY KEY, start, proposal_digest, digest, release)"
+            rounds = f"rounds (number INTEGER PRIMARY KEY, {_ENTRY}, release)"
             set_up(database, _STAMP, "declared (settings, digest)", rounds)
             database.execute("INSERT INTO declared VALUES (?, ?)", [settings, _digest(settings)])
         return cls(path)
@@ -125,21 +132,29 @@ class RoundLedger:
         name: object,
         span: Span,
         raw_counts: Integers,
+        columns: Columns,
         *,
+        redo: bool = False,
         _stream: SecureStream | None = None,
     ) -> bool:
-        """Charge and store the round, for `stored` to hand out. False if another process has."""
+        """Charge and store the round, for `stored` to hand out. False if it is stored already.
+
+        With `redo`, counts take the place of an empty round, so no count ever meets noise twice.
+        """
+        is_empty, replaced = not raw_counts.any(), None
         with self._locked() as database:
             if self.is_retry(proposal, name, span.start):
-                return False
+                if not (redo and self.entries[-1].is_empty and not is_empty):
+                    return False
+                replaced = self.entries.pop().release_digest
             self.next_span(span.start)
             bands = proposal.group_bands().by_series()
             noisy_scores = self.terms.mechanism.release(raw_counts, bands, _stream=_stream)
             text = Release.of(self.terms, proposal, span.start, noisy_scores).encode()
-            entry = Entry(span, proposal.digest(), _digest(text))
-            row = [proposal.round, span.start, entry.proposal_digest, entry.release_digest, text]
-            database.execute("INSERT INTO rounds VALUES (?, ?, ?, ?, ?)", row)
-            self.entries.append(entry)
+            digests, options = (proposal.digest(), _digest(text)), json.dumps(astuple(columns))
+            row = [proposal.round, span.start, *digests, options, is_empty, replaced, text]
+            database.execute("REPLACE INTO rounds VALUES (?, ?, ?, ?, ?, ?, ?, ?)", row)
+            self._read_entries(database)
         return True
 
     def stored(self, number: int) -> bytes:
@@ -161,7 +176,7 @@ class RoundLedger:
             with transaction(self.path, _FIX) as database:
                 self._read_entries(database)
                 self._refuse_old_copy(record)
-                self.others = record.others(self.terms.id, self.series.keys)
+                self.others = record.others(self.terms.id, self.series)
                 yield database
             if self.entries:
                 first, last, done = self.entries[0], self.entries[-1], len(self.entries)
@@ -177,16 +192,22 @@ class RoundLedger:
                 record.note(mark, self.series.keys)
 
     def _read_entries(self, database: sqlite3.Connection) -> None:
-        query = "SELECT number, start, proposal_digest, digest FROM rounds ORDER BY number"
+        rows = database.execute(f"SELECT number, {_ENTRY} FROM rounds ORDER BY number").fetchall()
         self.entries = []
-        for number, start, *digests in database.execute(query).fetchall():
+        for number, start, asked, digest, options, is_empty, replaced in rows:
             if number != len(self.entries) + 1 or type(start) is not int or start < self.next_start:
                 raise self._damaged()
-            self.entries.append(Entry(self.terms.span(start), *digests))
+            try:
+                columns = Columns(*json.loads(options))
+            except (TypeError, ValueError):
+                raise self._damaged() from None
+            span = self.terms.span(start)
+            self.entries.append(Entry(span, asked, digest, columns, is_empty == 1, replaced))
 
     def _refuse_old_copy(self, record: Witness) -> None:
         mark = record.mark_of(self.terms.id)
-        if mark and mark.last_digest not in (entry.release_digest for entry in self.entries):
+        known = (d for entry in self.entries for d in (entry.release_digest, entry.replaced_digest))
+        if mark and mark.last_digest not in known:
             raise InputError(
                 f"{self.path} is an old copy: the same ledger, as {mark.path}, has released up to "
                 f"round {mark.rounds}; use that one, or start a new ledger at "

@@ -72,7 +72,8 @@ class Message(_Strict):
             place, cause = "format", "another format is named"
         except ValidationError as error:
             first = error.errors(include_url=False, include_input=False)[0]
-            place, cause = ".".join(map(str, first["loc"]))[:80], first["msg"]
+            # The other party chooses the keys, and must not send control codes to our terminal.
+            place, cause = ascii(".".join(map(str, first["loc"]))[:80])[1:-1], first["msg"]
         if (kind := _kind_in(text)) not in (None, cls.kind):
             raise InputError(f"{name} holds the {kind}, not the {cls.kind}; give that file")
         if place == "version":
@@ -130,6 +131,8 @@ class Terms(Message):
             raise ValueError(f"a round may have {MAX_CELLS:,} cells at most")
         if len(self.classes) != len(self.series):
             raise ValueError("each series needs one class")
+        if not all(map(str.isprintable, self.series)):
+            raise ValueError("each series needs a printable name")
         return self
 
 
@@ -218,6 +221,15 @@ class Release(_Round):
                 "ask the owner to send it again"
             )
         return release
+
+
+def refuse_to_replace_records(outputs: Iterable[Path]) -> None:
+    """Findings and figures never take the place of a ledger, an analyst's state or a message."""
+    for path in filter(Path.exists, outputs):
+        if (head := _read(path, 256)).startswith((b"SQLite format", b"PK\x03\x04")) or _kind_in(
+            head
+        ):
+            raise OutputError(f"{path} exists and may be part of an exchange; choose another name")
 
 
 def _kind_in(text: bytes) -> str | None:

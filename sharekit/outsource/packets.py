@@ -18,7 +18,7 @@ _SIDES = {None: 0, "source": 0, "src": 0, "destination": 1, "dst": 1}
 
 def packet_events(path: Path, series: SeriesList, columns: Columns) -> Iterator[Events]:
     by, amount = (name and name.lower() for name in (columns.by, columns.sum))
-    if by not in _SIDES or amount not in (None, "bytes") or columns.time:
+    if by not in _SIDES or amount not in (None, "bytes"):
         raise UsageError(
             f"{path} is a capture, which has no columns; "
             "it takes only --by source, --by destination and --sum bytes"

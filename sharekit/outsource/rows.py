@@ -1,6 +1,7 @@
 """A table's rows as events. The header and the options say how a row is read, never other rows."""
 
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -18,6 +19,7 @@ from sharekit.errors import InputError, UsageError
 from sharekit.ingest.columns import Timestamp
 from sharekit.ingest.formats.json_lines import Pairs, heading_of
 from sharekit.ingest.formats.reading import TextChunk
+from sharekit.ingest.header import is_datum
 from sharekit.ingest.schema import name_key
 from sharekit.ingest.table import Table, open_table
 from sharekit.outsource.distribution import Floats
@@ -31,7 +33,10 @@ _SIDES = {
 }
 _SERIES = f"series {_SIDES['source']} host hostname device ip address name"
 _TIMES = "ts time timestamp datetime starttime start date"
-_DAY = 86_400
+# A time of day, with its date in another column. Its zone can take it past midnight.
+_LATEST_CLOCK = 2 * 86_400
+# Stands for a date that cannot be read without --date-order.
+_YEAR_LAST = np.inf
 
 
 def row_events(
@@ -46,41 +51,61 @@ def row_events(
         "--sum": [columns.sum or "count"],
         "day": ["date"],
     }
-    named = [name for name in (by, columns.time, columns.sum) if name]
     keys = partial(_keys, [name for names in wanted.values() for name in names])
-    with open_table(source, named=named, choose_keys=keys) as table:
-        places = {role: _places(table, names) for role, names in wanted.items()}
-        if not columns.time and not places["--time"]:
-            types = table.schema.columns.values()
-            places["--time"] = [i for i, c in enumerate(types) if isinstance(c, Timestamp)][:1]
-        for option in ("--by", "--time", *["--sum"] * bool(columns.sum)):
-            if not places[option]:
-                given = getattr(columns, option[2:])
-                raise InputError(
-                    f"{table.name} has no column {repr(given) if given else 'known'} for {option}; "
-                    f"name one of {', '.join(list(table.schema.columns)[:20])}"
-                )
-        thousands = thousands_marks(NO_MARK, table.layout.delimiter)
-        # A JSON row without the key `count` is one event.
-        if_blank = 1 if table.layout.format == "json" and not columns.sum else np.nan
-        seconds_of = partial(_seconds, table.name, columns.date_order)
+    with ExitStack() as stack:
+        # The first line alone says whether it is a header: one series' rows could sway a guess.
+        for header in (True, False):
+            table = stack.enter_context(open_table(source, header=header, choose_keys=keys))
+            places = {role: _places(table, names) for role, names in wanted.items()}
+            if not columns.time and not places["--time"]:
+                types = enumerate(table.schema.columns.values())
+                places["--time"] = [i for i, kind in types if isinstance(kind, Timestamp)][:1]
+            needed = ("--by", "--time", *["--sum"] * bool(columns.sum))
+            missing = [option for option in needed if not places[option]]
+            if not missing:
+                yield from _events(table, places, series, columns)
+                return
+            if table.layout.format != "csv" or not any(map(is_datum, table.layout.headings or ())):
+                break
+    given = getattr(columns, missing[0][2:])
+    raise InputError(
+        f"{table.name} has no column {repr(given) if given else 'known'} for {missing[0]}; "
+        f"name one of {', '.join(list(table.schema.columns)[:20])}"
+    )
 
-        def series_of(cells: Parsed) -> NDArray[np.int64]:
-            return series.of_texts(cells.texts.to_pylist())
 
-        def amounts_of(cells: Parsed) -> Floats:
-            return np.where(cells.blank, if_blank, cells.numbers.read(thousands))
+def _events(
+    table: Table, places: dict[str, list[int]], series: SeriesList, columns: Columns
+) -> Iterator[Events]:
+    thousands = thousands_marks(NO_MARK, table.layout.delimiter)
+    # A JSON row without the key `count` is one event.
+    if_blank = 1 if table.layout.format == "json" and not columns.sum else np.nan
+    seconds_of = partial(_seconds, columns.date_order)
 
-        for chunk in table.chunks:
-            seconds = _read(chunk, places["--time"], seconds_of)
-            if places["day"] and (seconds < _DAY).any():
-                # A time of day, with its date in another column.
-                days = _read(chunk, places["day"], seconds_of)
-                seconds = np.where(seconds < _DAY, seconds + np.nan_to_num(days), seconds)
-            amounts = np.ones(len(seconds))
-            if places["--sum"]:
-                amounts = _read(chunk, places["--sum"], amounts_of)
-            yield Events(_read(chunk, places["--by"], series_of), seconds, amounts)
+    def series_of(cells: Parsed) -> NDArray[np.int64]:
+        return series.of_texts(cells.texts.to_pylist())
+
+    def amounts_of(cells: Parsed) -> Floats:
+        return np.where(cells.blank, if_blank, cells.numbers.read(thousands))
+
+    year_last = readable = 0
+    for chunk in table.chunks:
+        seconds = _read(chunk, places["--time"], seconds_of)
+        if places["day"] and (is_clock := seconds < _LATEST_CLOCK).any():
+            days = _read(chunk, places["day"], seconds_of)
+            seconds = np.where(is_clock & (days >= _LATEST_CLOCK), seconds + days, seconds)
+        year_last += (seconds == _YEAR_LAST).sum()
+        readable += np.isfinite(seconds).sum()
+        amounts = np.ones(len(seconds))
+        if places["--sum"]:
+            amounts = _read(chunk, places["--sum"], amounts_of)
+        yield Events(_read(chunk, places["--by"], series_of), seconds, amounts)
+    # Only a file that is written this way is refused. A stray row is left out.
+    if year_last > readable:
+        raise InputError(
+            f"{table.name} writes dates with the year last, so 01/02 could be in January or "
+            "February; give --date-order dmy or --date-order mdy"
+        )
 
 
 def _keys(names: Sequence[str], pairs: Pairs) -> list[str]:
@@ -111,12 +136,9 @@ def _read(
     return values
 
 
-def _seconds(name: str, date_order: str | None, cells: Parsed) -> Floats:
+def _seconds(date_order: str | None, cells: Parsed) -> Floats:
     dates = cells.dates
-    if date_order is None and (np.asarray(pc.starts_with(dates.formats, "%d")) & dates.valid).any():
-        raise InputError(
-            f"{name} writes dates with the year last, so 01/02 could be in January or February; "
-            "give --date-order dmy or --date-order mdy"
-        )
     written = dates.month_first if date_order == "mdy" else dates.day_first
+    if date_order is None:
+        written[np.asarray(pc.starts_with(dates.formats, "%d")) & dates.valid] = _YEAR_LAST
     return np.where(np.isnan(written), epoch_seconds(cells.numbers.values), written)

@@ -52,6 +52,20 @@ class SeriesList:
             found = np.where(prefixes[places] == masked, numbers[places], found)
         return found
 
+    def overlaps(self, keys: Sequence[str]) -> bool:
+        """Whether one event could count both here and in the list that has these keys."""
+        if self._others != UNDECLARED or OTHERS in keys or any(k in self._numbers for k in keys):
+            return True
+        if not any("/" in key for key in (*self.keys, *keys)):
+            return False
+        # Of two prefixes that overlap, one holds the other's first address.
+        theirs = SeriesList(keys)
+        return any(
+            (one.of_addresses(firsts.view(np.uint8).reshape(-1, ADDRESS_BYTES)) != UNDECLARED).any()
+            for one, other in ((self, theirs), (theirs, self))
+            for _, firsts, _ in other._prefixes
+        )
+
     @property
     def has_addresses(self) -> bool:
         return bool(self._prefixes) or self._others != UNDECLARED

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 Data: TypeAlias = "str | Path | pd.DataFrame | Iterable[str | Path | pd.DataFrame]"
+_HEADERLESS = {".log", ".json", ".jsonl", ".ndjson"}
 
 
 class Sources:
@@ -35,16 +36,22 @@ class Sources:
 
     def events(self, series: SeriesList, columns: Columns) -> Iterator[Events]:
         for source in self._sources:
-            if isinstance(source, Path) and _is_capture(source):
-                yield from packet_events(source, series, columns)
-            else:
-                from sharekit.outsource.rows import row_events  # Captures need no table libraries.
+            if isinstance(source, Path):
+                head = _head(source)
+                if head is None or starts_a_capture(head):
+                    yield from packet_events(source, series, columns)
+                    continue
+                # A log without events has no bytes, and a refusal for that would depend on counts.
+                if not head and _HEADERLESS.intersection(source.suffixes):
+                    continue
+            from sharekit.outsource.rows import row_events  # Captures need no table libraries.
 
-                yield from row_events(source, series, columns)  # type: ignore[arg-type]
+            yield from row_events(source, series, columns)  # type: ignore[arg-type]
 
 
-def _is_capture(path: Path) -> bool:
+def _head(path: Path) -> bytes | None:
+    """None for a pipe, which can be read only once, and is taken for a capture."""
     try:
-        return is_pipe(path) or starts_a_capture(unpacked_head(path))
+        return None if is_pipe(path) else unpacked_head(path)
     except OSError as error:
         raise unreadable(path, error) from error

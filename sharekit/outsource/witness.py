@@ -14,6 +14,7 @@ from pathlib import Path
 import platformdirs
 
 from sharekit.errors import InputError
+from sharekit.outsource.series import SeriesList
 from sharekit.outsource.storage import set_up, stamp, transaction
 
 _STAMP = (int.from_bytes(b"SKOW"), 1)
@@ -41,12 +42,11 @@ class Witness:
         row = self._database.execute("SELECT * FROM marks WHERE id = ?", [ledger_id]).fetchone()
         return Mark(*row) if row else None
 
-    def others(self, ledger_id: str, keys: Sequence[str]) -> list[Mark]:
-        """The other ledgers that have released any of these series."""
+    def others(self, ledger_id: str, series: SeriesList) -> list[Mark]:
+        """The other ledgers that have released any of these series, or a part of one."""
         query = "SELECT keys, marks.* FROM marks JOIN series USING (id) WHERE id != ?"
-        own = set(keys)
         rows = self._database.execute(query, [ledger_id])
-        return [Mark(*row) for theirs, *row in rows if not own.isdisjoint(json.loads(theirs))]
+        return [Mark(*row) for theirs, *row in rows if series.overlaps(json.loads(theirs))]
 
     def note(self, mark: Mark, keys: Sequence[str]) -> None:
         known = self.mark_of(mark.id)

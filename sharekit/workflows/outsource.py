@@ -15,7 +15,7 @@ from sharekit.outsource.analyst import Analyst, Method
 from sharekit.outsource.declaration import declare, revised
 from sharekit.outsource.detector import Mask
 from sharekit.outsource.events import Columns, Tally, count
-from sharekit.outsource.messages import Terms
+from sharekit.outsource.messages import Terms, refuse_to_replace_records
 from sharekit.outsource.rehearsal import (
     Rehearsal,
     hits,
@@ -99,6 +99,7 @@ def outsource(
         raise UsageError(f"cannot draw {plot} in that format; use {', '.join(_PLOT_FORMATS)}")
     files = tuple(path for path in (plot, figures) if path)
     check_outputs(files, inputs=[*sources.paths, *declared_files(series)])
+    refuse_to_replace_records(files)
 
     counts, tally = _whole_rounds(sources, Columns(by, time, sum, date_order), terms, listed)
     classes = terms.class_numbers()

@@ -11,7 +11,7 @@ from sharekit.errors import InputError, OutputError, UsageError
 from sharekit.files import atomic_write
 from sharekit.outsource.analyst import Analyst, Findings, Method
 from sharekit.outsource.memory import Memory
-from sharekit.outsource.messages import Proposal, Release, Terms
+from sharekit.outsource.messages import Proposal, Release, Terms, refuse_to_replace_records
 from sharekit.outsource.schedule import Span
 from sharekit.privacy.banded import Bands, CellGuarantee
 
@@ -89,6 +89,7 @@ def outsource_analyse(
     table_path = Path(output or f"{state.stem}.findings-{number:03}.csv")
     proposal_path = _proposal_path(state, number + 1, proposal)
     Proposal.check_output(proposal_path, [table_path, state], [release])
+    refuse_to_replace_records([table_path])
 
     used = received.group_bands()
     findings = memory.analyst.receive(used, np.array(received.scores, np.int64))

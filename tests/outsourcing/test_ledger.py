@@ -8,10 +8,14 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from typer.testing import CliRunner
 
+from sharekit.cli.main import app
 from sharekit.errors import InputError, OutputError, SharekitError, UsageError
+from sharekit.outsource.series import SeriesList
 from sharekit.privacy.stream import SecureStream
-from sharekit.workflows.outsource_analyst import outsource_propose
+from sharekit.workflows.outsource import outsource
+from sharekit.workflows.outsource_analyst import outsource_analyse, outsource_propose
 from sharekit.workflows.outsource_owner import (
     outsource_init,
     outsource_release,
@@ -34,6 +38,84 @@ def test_a_retry_gives_the_same_bytes_whatever_the_data():
     proposal.write_text(json.dumps(json.loads(proposal.read_text()), indent=4, sort_keys=True))
     assert release(1) == release(1, data="other.pcap") == release(1, data="gone.pcap") == first
     assert spent() == 8 * 4
+
+
+def test_the_wrong_file_can_be_redone_once_at_no_cost():
+    begin(epsilon=20, max_count=5)
+    Path("wrong.csv").write_text(f"time,host\n{START - 1},192.0.2.1\n")
+    with pytest.raises(UsageError, match="--redo replaces only"):
+        release(1, redo=True)
+    command = ["outsource", "release", "site.ledger", "client.proposal-001.json", "wrong.csv"]
+    assert "add --redo" in CliRunner().invoke(app, command).stderr
+    empty = release(1)
+    assert release(1, data="wrong.csv", redo=True) == empty
+    shutil.copy("site.ledger", "backup.ledger")
+    shutil.copytree("home", "home-if-killed")
+    redone = release(1, redo=True)
+    assert np.mean(json.loads(redone)["scores"]) > 4 > 1 > np.mean(json.loads(empty)["scores"])
+    with pytest.raises(InputError, match="old copy"):
+        release(1, "backup.ledger", redo=True)
+    shutil.copytree("home-if-killed", "home", dirs_exist_ok=True)
+    assert release(1, redo=True) == play_round(1) == redone
+    assert spent() == 8 * 80
+    release(2)
+    with pytest.raises(UsageError, match="--redo replaces only"):
+        release(2, redo=True)
+
+
+def test_later_rounds_count_the_same_thing():
+    begin(series=["198.51.100.1"])
+    release(1, by="destination", sum="bytes")
+    play_round(1)
+
+    def tally(**options):
+        files = ("site.ledger", "client.proposal-002.json", "day.pcap")
+        return outsource_release(*files, dry_run=True, **options).tally
+
+    assert tally().counted == 120
+    assert tally(by="").counted == tally(by="source").counted == 0
+
+
+@pytest.mark.parametrize(
+    ("ours", "theirs", "expected"),
+    [
+        ("10.1.0.0/16", "10.0.0.0/8", True),
+        ("10.1.2.3", "10.0.0.0/8", True),
+        ("2001:db8::1", "2001:db8::/32", True),
+        ("web", "*", True),
+        ("11.0.0.0/8", "10.0.0.0/8", False),
+        ("a00::/8", "10.0.0.0/8", False),
+        ("web/1", "web", False),
+    ],
+)
+def test_series_overlap_if_an_event_could_be_in_both(ours, theirs, expected):
+    one, other = SeriesList([ours]), SeriesList([theirs])
+    assert one.overlaps(other.keys) == other.overlaps(one.keys) == expected
+
+
+def test_findings_and_figures_replace_no_part_of_an_exchange():
+    begin()
+    release(1)
+    shutil.copy("client.state", "other.state")
+    for name in ("site.ledger", "other.state", "site.terms.json"):
+        with pytest.raises(OutputError, match=name):
+            outsource_analyse("client.state", "site.release-001.json", output=name)
+        with pytest.raises(OutputError, match=name):
+            outsource("day.pcap", **TERMS, json_output=name)
+
+
+def test_the_other_party_cannot_send_control_codes_to_the_terminal():
+    begin()
+    for name, change in (
+        ("client.proposal-001.json", {"\x1b[2J\n": 1}),
+        ("site.terms.json", {"series": ["a", "b", "\x1b[2J"]}),
+    ):
+        Path(name).write_text(json.dumps(json.loads(Path(name).read_text()) | change))
+    with pytest.raises(InputError, match="malformed") as refusal:
+        release(1)
+    assert str(refusal.value).isprintable()
+    with pytest.raises(InputError, match="printable name"):
+        outsource_propose("new.state", "site.terms.json")
 
 
 def test_a_spent_budget_stops_releases_but_not_resending():
@@ -127,7 +209,7 @@ def test_a_new_ledger_cannot_cover_the_cells_of_a_deleted_one():
     release(1)
     Path("site.ledger").unlink()
     with pytest.raises(UsageError, match="has released some of these series"):
-        outsource_init("new.ledger", **TERMS | {"series": ["192.0.2.1/32"], "start": START + 7})
+        outsource_init("new.ledger", **TERMS | {"series": ["192.0.2.0/24"], "start": START + 7})
     assert outsource_init("a.ledger", **TERMS | {"start": START + 8}).other_ledgers_epsilon == 32
     assert outsource_init("b.ledger", **TERMS, allow_overlap=True).other_ledgers_epsilon == 32
     assert outsource_init("c.ledger", **TERMS | {"series": ["other"]}).other_ledgers_epsilon == 0

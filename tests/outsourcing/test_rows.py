@@ -15,6 +15,7 @@ NAMES, SPAN = ["web", "2001:db8::/32", "*"], Span(START, 3_600, 2)
 EXPECTED = [[2, 0], [0, 1], [1, 0]]
 HOSTS = ["web", "WEB", "2001:DB8::1", "mail", "web"]
 CLOCKS = ["00:00:00", "00:59:59", "01:00:00", "00:30:00", "02:00:00"]
+WESTERN_CLOCKS = [f"{19 + int(clock[:2])}{clock[2:]}-05:00" for clock in CLOCKS]
 SECONDS = [START + offset for offset in (0, 3_599.999, 3_600, 1_800, 7_200)]
 
 
@@ -33,6 +34,8 @@ def lines(head, form, times=CLOCKS):
             {"by": "destination"},
         ),
         (lines("date,time,host\n", "2026-03-02,{t},{h}\n"), {}),
+        (lines("date,time,host\n", "2026-03-01,{t},{h}\n", WESTERN_CLOCKS), {}),
+        (lines("", "{t},{h}\n", SECONDS), {"time": "column_1", "by": "column_2"}),
         (lines("time,host\n", "02.03.2026 {t},{h}\n"), {"date_order": "dmy"}),
         (
             lines("when,who\n", "3/2/2026 {t},{h}\n"),
@@ -78,15 +81,27 @@ def test_times_from_the_start_of_a_capture_are_read():
     assert counted("events", NAMES, Span(0, 3_600, 2))[0].tolist() == EXPECTED
 
 
-def test_a_header_without_rows_gives_empty_cells():
-    Path("events").write_text("time,host\n")
-    assert counted("events", NAMES, SPAN)[0].tolist() == [[0, 0]] * 3
+@pytest.mark.parametrize(
+    "row", ["2026-03-02 01:30:00,host", "02/03/2026 01:30:00,mail", "time,host", 'never,"host']
+)
+def test_one_series_rows_cannot_cause_a_refusal_or_change_other_cells(row):
+    Path("events").write_text(lines("time,host\n" + f"{row}\n" * 4, "2026-03-02 {t},{h}\n"))
+    counts, _ = counted("events", [*NAMES, "host"], SPAN)
+    assert counts[:3].tolist() == EXPECTED
+
+
+@pytest.mark.parametrize("content", [b"time,host\n", b"", gzip.compress(b"", mtime=0)])
+def test_a_file_without_events_gives_empty_cells(content):
+    Path("events.log").write_bytes(content)
+    assert counted("events.log", NAMES, SPAN)[0].tolist() == [[0, 0]] * 3
 
 
 @pytest.mark.parametrize(
     ("text", "options", "fix"),
     [
         (lines("time,host\n", "02/03/2026 {t},{h}\n"), {}, "--date-order"),
+        (lines("date,time,host\n", "02/03/2026,{t},{h}\n"), {}, "--date-order"),
+        ("", {}, "empty"),
         (lines("time,port\n", "{t},80\n", SECONDS), {}, "--by; name one of time, port"),
         (lines("host,port\n", "{h},80\n"), {}, "--time"),
         (lines("time,host\n", "{t},{h}\n", SECONDS), {"sum": "bytes"}, "'bytes' for --sum"),
@@ -94,7 +109,7 @@ def test_a_header_without_rows_gives_empty_cells():
 )
 def test_what_cannot_be_told_is_asked_for(text, options, fix):
     Path("events").write_text(text)
-    with pytest.raises(InputError, match=f"events .*{fix}"):
+    with pytest.raises(InputError, match=f"events.*{fix}"):
         counted("events", NAMES, SPAN, **options)
 
 
