@@ -91,6 +91,12 @@ def anonymize(
         if source not in tables and not is_pipe(source):
             with open_capture(source):
                 pass
+    for source, target in zip(sources, targets, strict=True):
+        if source in tables and outputs.split_name(target)[1].lower() not in ("", ".gz"):
+            raise InputError(
+                f"{source} is not a pcap or pcapng capture, so it cannot become {target}; "
+                "for a flow table, give -o a table's name, such as release.csv"
+            )
     if tables:
         from sharekit.anonymize.tables.keyed import KeyedTables
 

@@ -139,7 +139,9 @@ def test_example_capture_is_what_its_builder_makes(tmp_path, office):
     assert (tmp_path / "new").read_bytes() == office.read_bytes()
 
 
-@pytest.mark.parametrize("page", ["captures.md", "multiview.md"])
+@pytest.mark.parametrize(
+    "page", ["captures.md", "multiview.md", "vetting-captures.md", "anonymizing-tables.md"]
+)
 def test_documented_commands_work(tmp_path, tshark, page):
     """Runs each console block's commands, and looks for the output that it shows."""
     shutil.copytree(ROOT / "examples", tmp_path / "examples")

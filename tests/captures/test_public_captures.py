@@ -33,27 +33,23 @@ def viewed(capture, folder):
     return sharekit.views(bundle, folder / "views", view=7).files[0]
 
 
-def dissected_together(dissect, releases, merged):
-    """Stands in for the checker's `dissect`, as starting tshark costs more than reading a file.
-
-    Originals are still read alone: they share addresses, which would join their conversations.
-    """
-    subprocess.run(["mergecap", "-a", "-I", "none", "-w", merged, *releases], check=True)
+def dissected_together(dissect, paths, merged, forms=("-Tfields", "-Tpdml")):
+    """Stands in for the checker's `dissect`, as starting tshark costs more than reading a file."""
+    subprocess.run(["mergecap", "-a", "-I", "none", "-w", merged, *paths], check=True)
+    counts = {path: len(read_frames(path)) for path in paths}
 
     @functools.cache
-    def parts(*arguments):
-        end = "</packet>" if "-Tpdml" in arguments else "\n"
-        *packets, _ = dissect(merged, *arguments).split(end)
-        counts = [len(read_frames(release)) for release in releases]
-        assert len(packets) == sum(counts)
+    def parts(form, *options):
+        end = "</packet>" if form == "-Tpdml" else "\n"
+        *packets, _ = dissect(merged, form, *options).split(end)
+        assert len(packets) == sum(counts.values())
         left = iter(packets)
-        return {
-            release: end.join([*itertools.islice(left, count), ""])
-            for release, count in zip(releases, counts, strict=True)
-        }
+        return {path: end.join([*itertools.islice(left, n), ""]) for path, n in counts.items()}
 
-    return lambda path, *options: (
-        parts(*options)[path] if path in releases else dissect(path, *options)
+    return lambda path, form, *options: (
+        parts(form, *options)[path]
+        if path in counts and form in forms
+        else dissect(path, form, *options)
     )
 
 
@@ -62,8 +58,13 @@ def test_checker_finds_no_fault(tmp_path_factory, monkeypatch, data, checker, fo
     captures = [p for p in sorted((data / "pcap" / folder).iterdir()) if p.name != WITHOUT_IP]
     jobs = list(itertools.product(captures, (anonymized, viewed)))
     releases = [make(capture, tmp_path_factory.mktemp("release")) for capture, make in jobs]
-    merged = tmp_path_factory.mktemp("merged") / "all.pcapng"
-    monkeypatch.setattr(checker, "dissect", dissected_together(checker.dissect, releases, merged))
+    merged = tmp_path_factory.mktemp("merged")
+    dissect = dissected_together(checker.dissect, releases, merged / "releases")
+    # Originals share addresses, so together they would be taken for retransmissions and read less
+    # deeply. Only their outer fields are read that way, and only where mergecap copies them whole.
+    plain = [p for p in captures if p.suffix != ".pcapng" and p.stem != "ends-mid-packet"]
+    dissect = dissected_together(dissect, plain, merged / "originals", ["-Tfields"])
+    monkeypatch.setattr(checker, "dissect", dissect)
     faults = {}
     for (capture, make), release in zip(jobs, releases, strict=True):
         # Only a fault that two releases share counts, so a clean first one settles it.
