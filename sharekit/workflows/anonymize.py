@@ -16,7 +16,7 @@ from sharekit.anonymize.rewrite.rewriter import CaptureSummary, Release, Rewrite
 from sharekit.anonymize.rewrite.strict import Disguise
 from sharekit.anonymize.tables import options as table_options
 from sharekit.anonymize.tables.options import TableOptions, is_table
-from sharekit.errors import SharekitError, UsageError
+from sharekit.errors import InputError, SharekitError, UsageError
 from sharekit.ingest.capture.reader import STANDARD_STREAM, is_pipe, open_capture
 from sharekit.progress import Progress, silent
 
