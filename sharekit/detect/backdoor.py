@@ -8,7 +8,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from sklearn.utils import _safe_indexing
 
-from sharekit.detect.backdoor_model import DISPUTED_LOSS, MAX_CLASSES, UNKNOWN, BackdoorModel
+from sharekit.detect.backdoor_model import DISPUTED_LOSS, MAX_CLASSES, UNKNOWN, BackdoorModel, doubt
 from sharekit.detect.estimator import Detector, check_choice
 from sharekit.detect.features import as_records, learn_features
 from sharekit.detect.table_features import TableFeatures, text_of
@@ -33,6 +33,7 @@ PAPER_TRAINING = Training(0.5, 18_000, 0.15, optimizer="sgd")
 _MAX_TRAINING_ROWS = 300_000
 # The share of a trigger's carriers that must be disputed: to set them aside, and to name it.
 _DOUBTED, _CONVICTED = 0.3, 0.7
+_FIRM_LOSS = 5.0
 
 
 class BackdoorDetector(Detector[BackdoorModel]):
@@ -70,7 +71,7 @@ class BackdoorDetector(Detector[BackdoorModel]):
             paper=self.paper,
             classes=classes,
             watched=self._watched(classes),
-            threshold=0.5,
+            threshold=doubt(DISPUTED_LOSS),
         )
         rows, labels = _encoded(model, X, y)
         known = np.flatnonzero(labels != UNKNOWN)
@@ -82,8 +83,10 @@ class BackdoorDetector(Detector[BackdoorModel]):
         aside = np.zeros(len(rows), bool)
         for training in rounds[:-1]:
             model = _trained(model, rows[~aside], labels[~aside], training, stream, progress)
-            suspects = _examined(model, rows, labels, _DOUBTED, rng).scores(rows, labels)["score"]
-            doubted = aside | (suspects.to_numpy() > model.threshold)
+            examined = _examined(model, rows, labels, _DOUBTED, rng)
+            # With no trigger to go by, every disputed record might teach the next round one.
+            threshold = examined.threshold if examined.triggers else model.threshold
+            doubted = aside | (examined.scores(rows, labels)["score"].to_numpy() > threshold)
             aside = aside if doubted.all() else doubted
         model = _trained(model, rows[~aside], labels[~aside], rounds[-1], stream, progress)
         if self.rule == "combined":
@@ -142,9 +145,9 @@ class BackdoorDetector(Detector[BackdoorModel]):
     def _rounds(self, *, is_table: bool) -> list[Training]:
         rounds = TABLE_ROUNDS if is_table else (PAPER_TRAINING,) * 2 if self.paper else IMAGE_ROUNDS
         chosen = [training.changed(self.noise_multiplier, self.steps) for training in rounds]
-        if self.noise_multiplier is None:
-            # Gradients that are not clipped are longer.
-            chosen = [replace(t, learning_rate=PAPER_TRAINING.learning_rate) for t in chosen]
+        if self.noise_multiplier is None and PAPER_TRAINING not in rounds:
+            # The rates above are for clipped gradients; this is how a classifier is often trained.
+            chosen = [replace(t, optimizer="adam", learning_rate=3e-3) for t in chosen]
         return chosen[-1:] if self.rule == "dp-loss" else chosen
 
 
@@ -181,13 +184,21 @@ def _examined(
     rng: np.random.Generator,
 ) -> BackdoorModel:
     """With the triggers that its disputed records share."""
-    disputed, watched = model.judge(rows, labels)[0] > DISPUTED_LOSS, model.is_watched(labels)
+    losses = model.judge(rows, labels)[0]
+    disputed, watched = losses > DISPUTED_LOSS, model.is_watched(labels)
     groups = disputed & watched, disputed & ~watched
     triggers = find_triggers(rows, model.features, groups, least_disputed, rng)
     # A label that is mostly disputed has not been learned, which says nothing of poison.
     shares = pd.Series(disputed).groupby(np.array(model.classes)[labels]).mean()
     learned = tuple(name for name in model.watched if shares.get(name, 1) <= 0.5)
-    return model.model_copy(update={"triggers": tuple(triggers), "watched": learned})
+    limit = DISPUTED_LOSS
+    if not isinstance(model.features, TableFeatures):
+        # Some percent of clean images are disputed, and they are the ones that a model learns most
+        # from. So the doubt must be firm, next to the log-odds that a usual label gets.
+        usual = -np.log(np.expm1(np.clip(np.median(losses), 1e-9, DISPUTED_LOSS)))
+        limit = float(np.clip(usual / 2, DISPUTED_LOSS, _FIRM_LOSS))
+    found = {"triggers": tuple(triggers), "watched": learned, "threshold": round(doubt(limit), 6)}
+    return model.model_copy(update=found)
 
 
 def _trained(

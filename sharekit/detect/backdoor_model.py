@@ -26,6 +26,11 @@ DISPUTED_LOSS = math.log(2)
 """Above this loss, the classifier gives a record's label less than even odds."""
 
 
+def doubt(loss: Any) -> Any:
+    """From zero to one, with one half where the dispute begins."""
+    return loss / (loss + DISPUTED_LOSS)
+
+
 class BackdoorModel(Fitted):
     detector: Literal["backdoor"] = "backdoor"
     features: Features
@@ -71,7 +76,7 @@ class BackdoorModel(Fitted):
         ranks = np.zeros(len(rows), np.int64)
         for rank, trigger in reversed(list(enumerate(self.triggers, start=1))):
             ranks[carriers_of(trigger.conditions, rows)] = rank
-        doubts = losses / (losses + DISPUTED_LOSS)
+        doubts = doubt(losses)
         score = np.where(
             ranks > 0, doubts + len(self.triggers) + 1 - ranks, doubts * self.is_watched(labels)
         )

@@ -66,7 +66,7 @@ class Training:
         if not self.noise_multiplier:
             return None
         # Little noise gives a huge ε, which a fine grid would take gigabytes to find.
-        resolution = max(1, 30 / self.noise_multiplier**2 if self.noise_multiplier < 1 else 1)
+        resolution = max(1, self.noise_multiplier**-2)
         return spent_epsilon([self.step(examples)], delta, resolution=resolution)
 
 

@@ -68,9 +68,12 @@ def run(setting: Setting) -> Results:
 
     tables = {
         "F1 of each rule, by the abnormal share of the training sessions": f1,
-        "False positives and false negatives": sweeps.means(cells, index, errors)
-        .round()
-        .astype("Int64"),
+        "False positives and false negatives": sweeps.means(cells, index, errors).map(
+            lambda count: "" if math.isnan(count) else f"{count:,.0f}"
+        ),
+        "AUPR, which is what counts under an alert budget": sweeps.means(
+            cells, index, {"combined_aupr": "default", "loss_aupr": "DP loss"}
+        ),
     }
     notes = [
         f"False positives are counted on {len(normal):,} normal sessions, and scaled to "
@@ -112,4 +115,9 @@ def _measure(
         "paper": dict(zip(("f1", "fp", "fn"), papers or (None,) * 3, strict=True)),
     }
     flat = {f"{rule}_{name}": v for rule, figures in rules.items() for name, v in figures.items()}
-    return flat | {"epsilon": sweeps.epsilon(detector.training_, detector.examples_)}
+    weights = np.where(is_abnormal, 1, NORMAL_SESSIONS / len(normal))
+    return flat | {
+        "combined_aupr": sweeps.aupr(is_abnormal, found["score"], weights),
+        "loss_aupr": sweeps.aupr(is_abnormal, found["dp_loss"], weights),
+        "epsilon": sweeps.epsilon(detector.training_, detector.examples_),
+    }

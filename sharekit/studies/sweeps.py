@@ -35,8 +35,8 @@ def images(setting: Setting, name: str, *keys: str) -> list[NDArray[Any]]:
         return [arrays[key] for key in keys]
 
 
-def aupr(truth: NDArray[np.bool_], scores: Any) -> float:
-    return 100 * float(average_precision_score(truth, scores))
+def aupr(truth: NDArray[np.bool_], scores: Any, weights: Any = None) -> float:
+    return 100 * float(average_precision_score(truth, scores, sample_weight=weights))
 
 
 @functools.cache
