@@ -29,6 +29,13 @@ def evaluate(
     schema: Annotated[
         str | None, typer.Option(metavar="NAME|FILE", help="Default: recognised or inferred.")
     ] = None,
+    header: Annotated[
+        bool | None,
+        typer.Option(help="Whether REAL's first line is a header. Default: recognised."),
+    ] = None,
+    anonymized: Annotated[
+        bool, typer.Option("--anonymized", help="RELEASE is a table from `anonymize`.")
+    ] = False,
     output: Annotated[
         Path | None,
         typer.Option(
@@ -62,6 +69,8 @@ def evaluate(
             holdout=holdout,
             label=label,
             schema=schema,
+            header=header,
+            anonymized=anonymized,
             output=output or f"{release.resolve().name}.report.html",
             json_output=json,
             min_accuracy=min_accuracy,

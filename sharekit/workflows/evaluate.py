@@ -23,6 +23,8 @@ def evaluate(
     holdout: "str | Path | pd.DataFrame | None" = None,
     label: str | None = None,
     schema: str | Path | None = None,
+    header: bool | None = None,
+    anonymized: bool = False,
     output: str | Path | None = None,
     json_output: str | Path | None = None,
     min_accuracy: float | None = None,
@@ -33,6 +35,7 @@ def evaluate(
     """Compare a synthetic table, an anonymized capture or a bundle with the real data.
 
     `holdout` is real rows that were set aside at random before synthesis; the attacks need it.
+    A table that `anonymize` made needs `anonymized`, or it fails as a copy of the real rows.
     `output` takes the HTML page and `json_output` the figures, both for the owner's eyes only.
     `epsilon` and `delta` are what a release claims that has no privacy statement beside it.
     """
@@ -41,30 +44,52 @@ def evaluate(
     if delta is not None and epsilon is None:
         raise UsageError("--delta needs --epsilon")
     page, figures = (None if path is None else Path(path) for path in (output, json_output))
-    inputs = [Path(p) for p in (real, release, holdout, schema) if isinstance(p, str | Path)]
+    pair = (real, release)
+    inputs = [Path(p) for p in (*pair, holdout, schema) if isinstance(p, str | Path)]
     check_report_outputs(page, figures, inputs=[*inputs, *map(_statement_of, inputs)])
 
-    captures = [isinstance(p, str | Path) and is_capture_release(Path(p)) for p in (real, release)]
-    if any(captures):
-        if not (all(captures) and isinstance(real, str | Path) and isinstance(release, str | Path)):
-            raise _not_both_captures(release if captures[0] else real)
-        if any(o is not None for o in (holdout, label, schema, min_accuracy, epsilon)):
-            raise UsageError("an anonymized capture is evaluated with no option but -o and --json")
-        found = evaluate_capture(Path(real), Path(release), progress=progress)
+    if anonymized or any(isinstance(p, str | Path) and is_capture_release(Path(p)) for p in pair):
+        if not (isinstance(real, str | Path) and isinstance(release, str | Path)):
+            raise UsageError("captures and anonymized tables are evaluated as files; give paths")
+        if any(option is not None for option in (holdout, min_accuracy, epsilon)):
+            raise UsageError(
+                "--holdout, --min-accuracy and --epsilon are for synthetic tables only"
+            )
+        found = _evaluate_anonymized(Path(real), Path(release), schema, label, header, progress)
         return write_reports(found, page, figures)
 
     from sharekit.workflows.evaluate_table import evaluate_table, read_claim, read_frames
 
     claim = read_claim(release, epsilon, delta)
-    frames = read_frames(real, release, holdout, schema=schema, label=label, progress=progress)
+    frames = read_frames(
+        real, release, holdout, schema=schema, label=label, header=header, progress=progress
+    )
     found = evaluate_table(frames, claim=claim, min_accuracy=min_accuracy, progress=progress)
     return write_reports(found, page, figures)
 
 
-def _not_both_captures(other: object) -> InputError:
-    name = other if isinstance(other, str | Path) else "the DataFrame"
-    cause = "is no capture" if name is not other or Path(name).exists() else "does not exist"
-    return InputError(f"{name} {cause}; compare a capture with a capture or a bundle")
+def _evaluate_anonymized(
+    real: Path,
+    release: Path,
+    schema: str | Path | None,
+    label: str | None,
+    header: bool | None,
+    progress: Progress,
+) -> Evaluation:
+    for path in (real, release):
+        if not path.exists():
+            raise InputError(f"{path} does not exist; give the real data, and then the release")
+    if is_capture_release(real) and is_capture_release(release):
+        return evaluate_capture(real, release, progress=progress)
+    if is_capture_release(real) or (is_capture_release(release) and not release.is_dir()):
+        table = release if is_capture_release(real) else real
+        raise InputError(f"{table} is no capture; compare a capture with a capture or a bundle")
+
+    from sharekit.workflows.evaluate_anonymized_table import evaluate_anonymized_table
+
+    return evaluate_anonymized_table(
+        real, release, schema=schema, label=label, header=header, progress=progress
+    )
 
 
 def check_report_outputs(page: Path | None, figures: Path | None, *, inputs: list[Path]) -> None:

@@ -39,9 +39,10 @@ def read_frames(
     *,
     schema: str | Path | None,
     label: str | None,
+    header: bool | None,
     progress: Progress,
 ) -> dict[str, Frame]:
-    frames = {"real": read_frame(real, schema=schema, label=label)}
+    frames = {"real": read_frame(real, schema=schema, label=label, header=header)}
     for role, source in (("release", release), ("holdout", holdout)):
         progress("Reading", len(frames), 3)
         if source is not None:
@@ -64,6 +65,8 @@ def evaluate_table(
     identifiers = report_identifiers(frames["real"], frames["release"])
     frames.clear()
     found = measure(real, release, holdout[0] if holdout else None, progress)
+    if found.is_same_table and identifiers.checks:
+        notes.append("To vet a table that was anonymized and not synthesized, pass --anonymized.")
     parts = [
         report_privacy(found, claim.limits if claim else None),
         identifiers,

@@ -97,5 +97,18 @@ def test_a_capture_is_compared_with_a_capture_only(files):
         sharekit.evaluate(files / "real.csv", capture)
     with pytest.raises(InputError, match="missing does not exist"):
         sharekit.evaluate(capture, files / "missing")
-    with pytest.raises(UsageError, match="no option"):
+    with pytest.raises(UsageError, match="synthetic tables only"):
         sharekit.evaluate(capture, capture, min_accuracy=0.5)
+
+
+def test_an_anonymized_table_is_vetted_as_one_only_when_asked(tmp_path):
+    real, release, key = (tmp_path / name for name in ("real.csv", "release.csv", "key"))
+    rows = (f"10.0.{row % 7}.{row % 50 + 1},{row},tcp\n" for row in range(200))
+    real.write_text("src_ip,bytes,proto\n" + "".join(rows))
+    sharekit.keygen(key)
+    sharekit.anonymize(real, key=key, output=release)
+    assert sharekit.evaluate(real, release, anonymized=True).verdict != "fail"
+    assert sharekit.evaluate(real, real, anonymized=True).verdict == "fail"
+    as_synthetic = sharekit.evaluate(real, release)
+    assert as_synthetic.verdict == "fail"
+    assert "--anonymized" in as_synthetic.notes[-1]
