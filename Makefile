@@ -7,7 +7,7 @@ demo: install
 	$(BIN)/sharekit synth examples/nsl-kdd-synthetic.csv.gz --epsilon 6.7 -o demo.csv
 
 test: install
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
 
 lint: install
 	$(BIN)/ruff check .

@@ -12,7 +12,7 @@ from tests.captures.files import KEY, pcap, read_frames
 
 def require(program):
     if not shutil.which(program):
-        pytest.skip(f"{program} is not installed; .ci/captures installs it")
+        pytest.skip(f"{program} is not installed; .ci/programs installs it")
 
 
 @pytest.fixture(scope="session")
