@@ -61,13 +61,14 @@ def _only_member(archive: zipfile.ZipFile) -> Any:
 def line_blocks(binary: io.BufferedReader) -> Iterator[pa.StringArray]:
     """The lines that hold anything, whatever the line ends."""
     is_wide = binary.peek(2)[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
-    text = io.TextIOWrapper(binary, *(("utf-16", "replace") if is_wide else ("utf-8", _AS_WINDOWS)))
-    while block := text.read(_BLOCK_CHARACTERS):
-        block += text.readline(MAX_LINE_CHARACTERS + 1)
-        if len(block) - block.rfind("\n", 0, -1) > MAX_LINE_CHARACTERS + 2:
-            raise MismatchError("it has a line of over 16 million characters; give a table")
-        # Joined files have a byte-order mark at the start of each.
-        lines = pc.utf8_ltrim(pc.split_pattern(pa.array([block]), "\n").flatten(), "\ufeff")
-        lines = lines.filter(pc.match_substring_regex(lines, '[^,;|\t "\x1a]'))
-        if len(lines):
-            yield lines
+    encoding, errors = ("utf-16", "replace") if is_wide else ("utf-8", _AS_WINDOWS)
+    with io.TextIOWrapper(binary, encoding, errors) as text:
+        while block := text.read(_BLOCK_CHARACTERS):
+            block += text.readline(MAX_LINE_CHARACTERS + 1)
+            if len(block) - block.rfind("\n", 0, -1) > MAX_LINE_CHARACTERS + 2:
+                raise MismatchError("it has a line of over 16 million characters; give a table")
+            # Joined files have a byte-order mark at the start of each.
+            lines = pc.utf8_ltrim(pc.split_pattern(pa.array([block]), "\n").flatten(), "\ufeff")
+            lines = lines.filter(pc.match_substring_regex(lines, '[^,;|\t "\x1a]'))
+            if len(lines):
+                yield lines
