@@ -44,6 +44,15 @@ class Dense(Layer):
         """On batch × width, or at every step of batch × steps × width."""
         if inputs.shape.rank not in (2, 3):
             raise ValueError("a dense layer takes rows or sequences of rows")
-        outputs = tf.nn.bias_add(tf.matmul(inputs, self.kernel), self.bias)
+        outputs = affine(inputs, self.kernel, self.bias)
         self._record(trace, inputs, outputs)
         return outputs
+
+
+def affine(inputs: tf.Tensor, kernel: tf.Tensor, bias: tf.Tensor) -> tf.Tensor:
+    if inputs.shape.rank == 2:
+        return tf.nn.bias_add(tf.matmul(inputs, kernel), bias)
+    # One large product is faster than one for each sequence.
+    rows = affine(tf.reshape(inputs, [-1, kernel.shape[0]]), kernel, bias)
+    outputs = tf.reshape(rows, [tf.shape(inputs)[0], tf.shape(inputs)[1], kernel.shape[1]])
+    return tf.ensure_shape(outputs, [*inputs.shape[:2], kernel.shape[1]])

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from sharekit.privacy.layers import Layer, Trace
+from sharekit.privacy.layers import Layer, Trace, affine
 from sharekit.privacy.tensors import tf
 
 # Up to this length a loop is written out in the graph, which runs faster but takes long to trace.
@@ -33,11 +33,12 @@ class LSTM(Layer):
             inputs = tf.where(mask[:, :, None], inputs, 0.0)
         forward, recurrent = tf.split(self.kernel, [self._inputs, self.units])
         # Each step's gates are this plus the recurrent part, so both have the same gradient.
-        driven = tf.nn.bias_add(tf.matmul(inputs, forward), self.bias)
+        driven = affine(inputs, forward, self.bias)
 
         def advance(state: _State, given: list[tf.Tensor]) -> _State:
             output, cell = state
-            enter, keep, candidate, emit = tf.split(given[0] + output @ recurrent, 4, axis=1)
+            gates = given[0] if output is start else given[0] + output @ recurrent
+            enter, keep, candidate, emit = tf.split(gates, 4, axis=1)
             new_cell = tf.sigmoid(keep) * cell + tf.sigmoid(enter) * tf.tanh(candidate)
             new_output = tf.sigmoid(emit) * tf.tanh(new_cell)
             if mask is None:
