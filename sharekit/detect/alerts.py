@@ -24,7 +24,7 @@ def check_alerts(budget: float | None, threshold: float | None) -> None:
 
 def rounded(scores: NDArray[Any]) -> NDArray[np.float64]:
     """As they are written, so that a threshold means the same in the file as it does here."""
-    return np.round(scores.astype(np.float64), 6)
+    return scores.astype(np.float64).round(6)
 
 
 def threshold_for(scores: NDArray[np.float64], budget: float) -> float:

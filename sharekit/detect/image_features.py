@@ -12,7 +12,7 @@ from sharekit.errors import InputError
 from sharekit.ingest.schema import Document
 from sharekit.privacy.tensors import tf
 
-MAX_SIDE, MAX_CHANNELS = 512, 4
+MAX_SIDE, MAX_CHANNELS = 256, 4
 _Side = Annotated[int, Field(ge=1, le=MAX_SIDE)]
 
 

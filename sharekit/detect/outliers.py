@@ -45,11 +45,16 @@ class OutlierModel(Fitted):
     references: bytes
     """Inputs of some training rows; for images, the mean image."""
 
+    @property
+    def width(self) -> int:
+        """Of the network's input."""
+        features = self.features
+        return features.size if isinstance(features, ImageFeatures) else len(features.owners())
+
     def blank_network(self, rng: np.random.Generator) -> Network:
         if isinstance(self.features, ImageFeatures):
             return (PaperAutoencoder if self.paper else ImageAutoencoder)(self.features.shape, rng)
-        width = len(self.features.owners())
-        return Perceptron([width, 64, 8, 64, width], rng)
+        return Perceptron([self.width, 64, 8, 64, self.width], rng)
 
     def check(self) -> None:
         super().check()
@@ -100,7 +105,7 @@ class OutlierModel(Fitted):
 
     def _blame(self, rows: NDArray[Any]) -> NDArray[Any]:
         network, features = self.network(), self.features
-        errors = np.maximum(in_blocks(lambda r: self.errors(network, r), rows), 0)
+        errors = in_blocks(lambda r: tf.nn.relu(self.errors(network, r)), rows)
         if isinstance(features, ImageFeatures):
             return errors
         parts = {"dp_loss": errors}
@@ -113,7 +118,7 @@ class OutlierModel(Fitted):
         if self.combined:
             parts["rarity"] = features.rarities(rows)
         shares = (_POWERS[p] * v / (v.sum(1, keepdims=True) + _FLOORS[p]) for p, v in parts.items())
-        return np.sum(list(shares), axis=0)
+        return np.asarray(sum(shares))
 
     def _distances(self, rows: tf.Tensor) -> tf.Tensor:
         """Squared, from each row to each reference."""
@@ -122,9 +127,7 @@ class OutlierModel(Fitted):
         return tf.nn.relu(squares - tf.matmul(inputs, 2 * references, transpose_b=True))
 
     def _references(self) -> NDArray[np.float32]:
-        if isinstance(self.features, ImageFeatures):
-            return unpack(self.references, -1, self.features.size)
-        return unpack(self.references, -1, len(self.features.owners()))
+        return unpack(self.references, -1, self.width)
 
 
 def _reach(distances: NDArray[np.float32]) -> NDArray[np.float32]:
@@ -214,7 +217,7 @@ class OutlierDetector(OutlierMixin, UnlabelledDetector[OutlierModel]):  # type: 
         scores = model.scores(rows)
         self._flag(scores, budget, threshold)
         flagged, reasons = np.flatnonzero(scores["flagged"]), np.full(len(rows), "", object)
-        block = max(_BLAMED_CELLS // max(model.features.size, _REFERENCES), 1)
+        block = max(_BLAMED_CELLS // max(model.width, _REFERENCES), 1)
         for start in range(0, len(flagged), block):
             places = flagged[start : start + block]
             reasons[places] = model.reasons(rows[places])

@@ -210,4 +210,4 @@ def text_of(value: Any) -> str:
 
 
 def _is_high_port(texts: "pd.Index[str]") -> NDArray[np.bool_]:
-    return np.asarray(pd.to_numeric(texts, errors="coerce") >= _FIRST_UNASSIGNED_PORT)
+    return np.asarray(pd.to_numeric(texts.to_numpy(), errors="coerce") >= _FIRST_UNASSIGNED_PORT)

@@ -31,7 +31,7 @@ def run(setting: Setting) -> Results:
     [letters] = sweeps.images(setting, "notmnist", "x")
     train = read_frame(setting.file(TABLES["KDDTrain+"]))
     test = read_frame(setting.file(TABLES["KDDTest+"]), like=train)
-    data = {
+    data: dict[str, tuple[Any, Any]] = {
         "MNIST": (digits, np.concatenate([later_digits, letters[:1_000]])),
         "NSL-KDD": (train.values.loc[~train.is_attack(), list(train.features)], test.values),
     }

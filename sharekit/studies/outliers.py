@@ -46,7 +46,7 @@ _PAPER = {
 
 def run(setting: Setting) -> Results:
     paths = {name: setting.file(path) for name, path in TABLES.items()}
-    digits = sweeps.images(setting, "mnist", "x_train", "x_test")
+    digits, later_digits = sweeps.images(setting, "mnist", "x_train", "x_test")
     [letters] = sweeps.images(setting, "notmnist", "x")
     frame = functools.cache(lambda name: read_frame(paths[name]))
     repeats = range(10 if setting.full else 3)
@@ -76,7 +76,7 @@ def run(setting: Setting) -> Results:
     pictured = sweeps.sweep(
         setting,
         "MNIST",
-        functools.partial(_letters_among_digits, *digits, letters, paper=setting.full),
+        functools.partial(_letters_among_digits, digits, later_digits, letters, paper=setting.full),
         [
             {"share": share, "noise": noise}
             for share in (_LETTER_SHARES if setting.full else _LETTER_SHARES[1:])
