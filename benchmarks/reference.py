@@ -24,6 +24,7 @@ from sharekit.privacy.records import Chunk, Records
 from sharekit.privacy.tensors import tf
 from sharekit.synth.recipes import RECIPES
 
+REQUIREMENTS = ["tensorflow==2.15.*", "tensorflow-privacy==0.9.0", "setuptools"]
 WIDTHS = (388, 256, 256, 1)
 BATCH, CHECKED_ROWS, DELTA = 1_024, 128, 1e-6
 # About the median norm, so that some rows are clipped and some are not.
@@ -66,8 +67,7 @@ def step_seconds(layers, codes):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--python", default="python3.11", help="a Python 3.11 interpreter")
-    requirements = ["tensorflow==2.15.*", "tensorflow-privacy==0.9.0", "setuptools"]
-    python = side_python("tensorflow-privacy", parser.parse_args().python, requirements)
+    python = side_python("tensorflow-privacy", parser.parse_args().python, REQUIREMENTS)
 
     rng = np.random.default_rng(0)
     layers = [Dense(*shape, rng) for shape in itertools.pairwise(WIDTHS)]

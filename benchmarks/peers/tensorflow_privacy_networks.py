@@ -1,0 +1,86 @@
+"""One step of tensorflow-privacy on the networks in FOLDER. Runs in its own environment.
+
+Its fast clipping knows dense layers only, so these take its general path, with and without XLA.
+"""
+
+import json
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+import tensorflow as tf
+from tensorflow.keras import layers as k
+from tensorflow_privacy import DPSequential
+
+
+def convolution(channels, size=3, stride=1, activation="relu"):
+    return k.Conv2D(channels, size, stride, "same", activation=activation)
+
+
+def classifier():
+    return [
+        *(convolution(16, 6, 2, None), k.MaxPool2D(padding="same"), k.Activation("tanh")),
+        *(convolution(32, 4, 2, "tanh"), k.Flatten(), k.Dense(10)),
+    ]
+
+
+def autoencoder():
+    enlarge = lambda: k.Lambda(lambda images: tf.nn.depth_to_space(images, 2))  # noqa: E731
+    return [
+        *(convolution(8, 4, 2), convolution(8, 4, 2), k.Flatten(), k.Dense(16, "tanh")),
+        *(k.Dense(7 * 7 * 8, "relu"), k.Reshape((7, 7, 8))),
+        *(convolution(32), enlarge(), convolution(4, activation=None), enlarge()),
+    ]
+
+
+def papers_autoencoder():
+    down = [(convolution(c), k.MaxPool2D(padding="same")) for c in (16, 8, 8)]
+    up = [(convolution(c), k.UpSampling2D()) for c in (8, 8, 16)]
+    head = k.Cropping2D(((0, 4), (0, 4))), convolution(1, activation=None)
+    return [layer for part in (*down, *up, head) for layer in part]
+
+
+def lstm():
+    # Its vectorized map cannot take a loop.
+    return [k.LSTM(64, return_sequences=True, unroll=True), k.LSTM(64, unroll=True), k.Dense(29)]
+
+
+def loss_for(targets):
+    if targets.ndim == 1:
+        return tf.keras.losses.SparseCategoricalCrossentropy(from_logits=True)
+    return tf.keras.losses.MeanSquaredError()
+
+
+def measure(network, inputs, targets, weights, *, use_xla):
+    """CPU seconds of a step, and the first step's mean clipped gradient."""
+    layers = [k.InputLayer(inputs.shape[1:]), *globals()[network]()]
+    model = DPSequential(1.0, 1e-9, use_xla=use_xla, layers=layers)
+    model.compile(tf.keras.optimizers.SGD(1.0), loss_for(targets))
+    ends = np.cumsum([weight.size for weight in model.get_weights()])
+    parts = zip(np.split(weights, ends[:-1]), model.get_weights(), strict=True)
+    model.set_weights([part.reshape(weight.shape) for part, weight in parts])
+    step, batch = tf.function(model.train_step), (tf.constant(inputs), tf.constant(targets))
+    step(batch)
+    gradient = weights - np.concatenate([weight.ravel() for weight in model.get_weights()])
+    times = [time.process_time()]
+    for _ in range(7):
+        step(batch)
+        times.append(time.process_time())
+    return float(np.median(np.diff(times))), gradient
+
+
+def main(folder):
+    for path in sorted(folder.glob("*.npz")):
+        problem, seconds = np.load(path).values(), {}
+        seconds["plain"], gradient = measure(path.stem, *problem, use_xla=False)
+        try:
+            seconds["XLA"] = measure(path.stem, *problem, use_xla=True)[0]
+        except tf.errors.OpError:
+            seconds["XLA"] = None
+        np.save(path.with_suffix(".npy"), gradient)
+        path.with_suffix(".json").write_text(json.dumps(seconds))
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]))
