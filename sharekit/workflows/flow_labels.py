@@ -1,22 +1,29 @@
 """The file that `flows --labels` takes, as rules."""
 
+import csv
 import ipaddress
+import itertools
 import math
+import re
 from collections.abc import Callable, Iterator
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from sharekit.encoding.frame import read_frame
+from sharekit.encoding.frame import Frame, read_frame
 from sharekit.errors import InputError
 from sharekit.ingest.flows.columns import PROTOCOL_NAMES
 from sharekit.ingest.flows.labels import Network, Rule
+from sharekit.ingest.formats.lines import line_blocks, unpacked
 from sharekit.ingest.schema import Schema
 
 _DAY_S = 86_400
 # A spreadsheet writes the years 1982 to 2064 as these numbers of days.
 _SERIAL_DATES = (30_000, 60_000)
+# Such as 20240131 or 20240131093000, which could also be times since 1970.
+_PACKED_DATE = re.compile(r"(19|20)[0-9]{2}(0[1-9]|1[0-2])[0-3][0-9]([0-9]{4}|[0-9]{6})?")
 _ANYTHING = ("", "*", "-", "any")
 
 
@@ -56,14 +63,35 @@ def read_rules(source: Path | pd.DataFrame) -> list[Rule]:
             raise _UnclearError(f"the column {min(odd)!r} is not understood; {_ADVICE}")
         if "label" not in names or not names - {"label", "comment"}:
             raise _UnclearError(f"it needs a label column and a condition; {_ADVICE}")
+        if isinstance(source, Path) and (line := _short_line(source, frame)):
+            raise _UnclearError(f"the row {line[:60]!r} lacks cells; write the empty ones too")
         if not rows:
             raise _UnclearError("it has no rows; add one for each attack")
         if frame.damaged:
             raise _UnclearError(f"row {frame.damaged[0] + 1:,} does not fit the header; mend it")
-        seconds = _seconds({row.get(name, "") for row in rows for name in ("start", "end")})
-        return [rule for n, row in enumerate(rows, 1) for rule in _rules(n, row, seconds)]
-    except _UnclearError as error:
+        # A row that was commented out must not label flows as "# attack".
+        live = {
+            n: row for n, row in enumerate(rows, 1) if not next(iter(row.values())).startswith("#")
+        }
+        seconds = _seconds({row.get(end, "") for row in live.values() for end in ("start", "end")})
+        return [rule for n, row in live.items() for rule in _rules(n, row, seconds)]
+    except (_UnclearError, csv.Error) as error:
         raise InputError(f"cannot use {frame.name} for labels: {error}") from error
+
+
+def _short_line(path: Path, frame: Frame) -> str | None:
+    """A rule without its last cells, which the table reader would skip as a footer."""
+    if not frame.notes or frame.layout.format != "csv" or not path.is_file():
+        return None
+    delimiter, width = frame.layout.delimiter, len(frame.cells.columns)
+    with ExitStack() as stack:
+        blocks = line_blocks(unpacked(stack.enter_context(path.open("rb")), stack))
+        lines = (f"{line}\n" for block in blocks for line in block.to_pylist())
+        rows = csv.reader(lines, delimiter=delimiter)
+        for row in itertools.dropwhile(lambda title: len(title) < width, rows):
+            if 1 < len(row) < width and not row[0].startswith("#"):
+                return delimiter.join(row)
+    return None
 
 
 def _seconds(texts: set[str]) -> dict[str, float]:
@@ -133,7 +161,9 @@ def _moment(text: str, seconds: float, *, is_end: bool) -> int:
     is_number = text.replace(",", "").replace(".", "", 1).isdigit()
     if math.isnan(seconds) or (":" in text and abs(seconds) < 2 * _DAY_S):  # A time with no date.
         raise ValueError(text)
-    if is_number and _SERIAL_DATES[0] < seconds < _SERIAL_DATES[1]:
+    if _PACKED_DATE.fullmatch(text) or (
+        is_number and _SERIAL_DATES[0] < seconds < _SERIAL_DATES[1]
+    ):
         raise ValueError(text)
     is_day = not is_number and ":" not in text and seconds % _DAY_S == 0
     length = _DAY_S * 10**9 if is_day else 1_000

@@ -32,6 +32,7 @@ def label(tmp_path):
     ("text", "expected"),
     [
         ("address,label\n10.0.0.9,a\n", ["a", "a", N]),
+        ("label,src_addr\n# old,10.0.0.9\na,10.0.0.9\nThe end\n", ["a", N, N]),
         ("src_addr,label\n10.0.0.9,a\n", ["a", N, N]),
         ("src_addr,label\n0.0.0.0/0,a\n", ["a", "a", N]),
         ("dst_addr,label\nfe80::/10,a\n::/0,b\n", [N, N, "a"]),
@@ -58,6 +59,9 @@ def test_what_matches(label, text, expected):
         ("port,label\n70000,a\n", "dst_port is '70000'"),
         ("start,label\n09:30,a\n", "start is '09:30'"),
         ("start,label\n45244.93,a\n", "start is '45244.93'"),
+        ("start,label\n20231114,a\n", "start is '20231114'"),
+        ("end,label\n20231114221400,a\n", "end is '20231114221400'"),
+        ("label,address,dst_port\na,10.0.0.9,80\nb,10.0.1.5\n", "'b,10.0.1.5' lacks cells"),
         ("start,label\n", "no rows"),
         ("start,label\nsoon,a\n", "start is 'soon'"),
         ("start,label\n03/07/2017 09:30,a\n", "day or the month"),

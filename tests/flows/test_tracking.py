@@ -144,9 +144,20 @@ def test_rotated_files_are_one_stream_in_any_order(tmp_path):
     assert (result.flows, result.packets, result.notes) == (1, 8, ())
 
 
-def test_files_of_one_period_are_pointed_out(tmp_path):
-    taps = [capture(tmp_path / f"{n}.pcap", [(n, udp()), (n + 9, udp())]) for n in range(2)]
-    assert "mergecap" in sharekit.flows(taps).notes[0]
+@pytest.mark.parametrize("batch_bytes", [200, 1 << 20])
+def test_files_of_one_period_are_merged(tmp_path, monkeypatch, batch_bytes):
+    monkeypatch.setattr("sharekit.ingest.capture.reader.BATCH_BYTES", batch_bytes)
+    talk = dialogue(">S <SA >A >PA <PA >FA <FA >A")
+    timed = [(200 * n + at, frame) for n in range(40) for at, frame in talk]
+    # Taps that each saw a part, and were rotated at different times.
+    parts = [timed[1::3][:50], timed[2::3], timed[::3][20:], timed[1::3][50:], timed[::3][:20]]
+    taps = [capture(tmp_path / f"{n}.pcap", part) for n, part in enumerate(parts)]
+    result, whole = sharekit.flows(taps), sharekit.flows(capture(tmp_path / "whole.pcap", timed))
+    pd.testing.assert_frame_equal(result.table, whole.table)
+    assert (result.flows, result.packets, "were merged" in result.notes[0]) == (40, 320, True)
+    monkeypatch.setattr("sharekit.ingest.flows.stream.MOST_AT_ONCE", 2)
+    with pytest.raises(sharekit.InputError, match="mergecap"):
+        sharekit.flows(taps)
 
 
 @pytest.fixture(scope="module")
