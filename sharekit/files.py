@@ -43,6 +43,13 @@ def atomic_write(path: Path, *, owner_only: bool = False) -> Iterator[BinaryIO]:
         partial.unlink(missing_ok=True)
 
 
+def state_folder() -> Path:
+    """Where the owner's records are kept between runs."""
+    import platformdirs
+
+    return Path(os.environ.get("SHAREKIT_HOME") or platformdirs.user_state_dir("sharekit"))
+
+
 def _same_file(first: Path, second: Path) -> bool:
     if first.exists() and second.exists():
         return first.samefile(second)

@@ -1,13 +1,13 @@
 """The map behind `anonymize`: Crypto-PAn for hosts, with special addresses kept meaningful."""
 
 import functools
-from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
 
 from sharekit.anonymize.cryptopan import BLOCK_BYTES, BlockCipher, PrefixCipher
 from sharekit.anonymize.keys import derive
+from sharekit.anonymize.lookalikes import Lookalikes
 from sharekit.errors import InputError
 from sharekit.ingest.hosts.addresses import (
     IPV4,
@@ -48,6 +48,15 @@ class KeyedMap:
             pseudonyms[special] = self.map_special(addresses[special])
         self._refuse_collisions(addresses, pseudonyms)
         return pseudonyms
+
+    @property
+    def lookalikes(self) -> Lookalikes:
+        """The pseudonyms so far that lie in the special ranges."""
+        found = {}
+        for width, (table, _) in self._contested.items():
+            real, hosts = table.addresses, are_hosts(table.addresses)
+            found[width] = self.cryptopan.forward(real[hosts]), self.map_special(real[~hosts])
+        return found
 
     def map_special(self, addresses: Addresses, *, reverse: bool = False) -> Addresses:
         """Map multicast groups within their class, and leave fixed addresses alone."""
@@ -96,23 +105,15 @@ class Ambiguity:
     pseudonym: str
     host: str
     special: str
-    # The reading that the capture bears out, or None if the pseudonym was left in place.
-    restored: str | None
 
 
 class ReverseMap:
-    """Pseudonyms back to real addresses. What it cannot settle, it leaves and lists.
+    """Pseudonyms back to real addresses. What the record does not settle, it leaves and lists."""
 
-    A pseudonym in the multicast range was a host if it sent packets, and a group if it was
-    reached through a multicast MAC.
-    """
-
-    def __init__(
-        self, key: bytes, senders: Mapping[int, Addresses], groups: Mapping[int, Addresses]
-    ) -> None:
-        self.ambiguities: list[Ambiguity] = []
+    def __init__(self, key: bytes, recorded: Lookalikes) -> None:
+        self.ambiguities: dict[Ambiguity, None] = {}
         self._keyed = KeyedMap(key)
-        self._evidence = {w: (Index(senders[w]), Index(groups[w])) for w in senders}
+        self._recorded = {width: [*map(Index, kinds)] for width, kinds in recorded.items()}
 
     def __call__(self, pseudonyms: Addresses) -> Addresses:
         if pseudonyms.shape[1] == MAC:
@@ -124,18 +125,15 @@ class ReverseMap:
 
     def _settle(self, pseudonyms: Addresses, hosts: Addresses) -> Addresses:
         special = self._keyed.map_special(pseudonyms, reverse=True)
-        sent = reached = np.zeros(len(pseudonyms), np.bool_)
-        if evidence := self._evidence.get(pseudonyms.shape[1]):
-            sent, reached = (index.find(pseudonyms)[1] for index in evidence)
-        could_be_host = are_hosts(hosts)
-        is_host = could_be_host & sent & ~reached & (classify(pseudonyms) != Class.FIXED)
-        is_special = ~could_be_host | (reached & ~sent)
+        was_host, was_special = (i.find(pseudonyms)[1] for i in self._recorded[hosts.shape[1]])
+        # No host's pseudonym meets the 104 bits that start a solicited-node group.
+        could_be_host = are_hosts(hosts) & (classify(pseudonyms) != Class.SOLICITED_NODE)
+        is_host, is_special = was_host & ~was_special, ~could_be_host | (was_special & ~was_host)
         restored = pseudonyms.copy()
         restored[is_host], restored[is_special] = hosts[is_host], special[is_special]
-        for row in np.flatnonzero(could_be_host):
-            reading = to_text(restored[row]) if is_host[row] or is_special[row] else None
-            pseudonym, host, other = (to_text(rows[row]) for rows in (pseudonyms, hosts, special))
-            self.ambiguities.append(Ambiguity(pseudonym, host, other, reading))
+        for row in np.flatnonzero(~is_host & ~is_special):
+            readings = (to_text(rows[row]) for rows in (pseudonyms, hosts, special))
+            self.ambiguities[Ambiguity(*readings)] = None
         return restored
 
 

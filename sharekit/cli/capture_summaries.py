@@ -33,6 +33,9 @@ def of_anonymize(result: AnonymizeResult) -> str:
             f"{summary.ipv4_addresses:,} IPv4, {summary.ipv6_addresses:,} IPv6 and "
             f"{summary.mac_addresses:,} MAC addresses"
         )
+        if result.reverse:  # Some that look unchanged in a release are hosts, so none is set apart.
+            total = summary.ipv4_addresses + summary.ipv6_addresses + summary.mac_addresses
+            mapped = f"{total + summary.fixed_addresses - len(file.ambiguities):,} addresses"
         lines.append(_item("Mapped back" if result.reverse else "Mapped", mapped))
         lines += _treatment(summary, result.keep_payload, result.reverse)
         lines += _ambiguities(file.ambiguities)
@@ -46,6 +49,12 @@ def of_anonymize(result: AnonymizeResult) -> str:
         lines.append(_item("In the clear", f"{_clear(result.strict)}; VLAN and tunnel ids"))
     if result.strict:
         lines.append(_shift(result.time_shift_us))
+    if not result.recorded:
+        lost = (
+            "the state folder cannot be written, so --reverse will not restore pseudonyms that "
+            "look like multicast or loopback; set SHAREKIT_HOME to a writable folder."
+        )
+        lines.append(_item("WARNING", lost))
     if result.keep_payload:
         exposed = (
             "payloads were kept unchanged. Real addresses and host names (DNS, DHCP, HTTP, TLS), "
@@ -167,7 +176,7 @@ def _size(summary: CaptureSummary | TableSummary) -> str:
 def _treatment(
     summary: CaptureSummary | TableSummary, keep_payload: bool, reverse: bool = False
 ) -> Iterator[str]:
-    if summary.fixed_addresses:
+    if summary.fixed_addresses and not reverse:
         kinds = "unspecified, loopback, broadcast or well-known multicast"
         yield _item("Unchanged", f"{summary.fixed_addresses:,} more ({kinds})")
     if hasattr(summary, "rows"):
@@ -223,13 +232,13 @@ def _headers(summary: CaptureSummary, keep_payload: bool) -> Iterator[str]:
 
 
 def _ambiguities(ambiguities: Sequence[Ambiguity]) -> Iterator[str]:
-    if settled := [f"{a.pseudonym} to {a.restored}" for a in ambiguities if a.restored]:
-        how = "settled by use, as only hosts send, and only groups have multicast MACs"
-        yield _item("Ambiguous", f"{len(settled):,} {how}: {_examples(settled)}")
-    if left := [f"{a.pseudonym} ({a.host} or {a.special})" for a in ambiguities if not a.restored]:
-        why = "left unchanged, as each may be a host's pseudonym or a special address"
-        yield _item("Ambiguous", f"{len(left):,} {why}:")
-        yield from (" " * _LABEL_WIDTH + entry for entry in left)
+    if ambiguities:
+        why = (
+            "left unchanged, as each may be a host's pseudonym or a special address. The folder "
+            "`pseudonyms` in sharekit's state folder settles that, where the release was made."
+        )
+        yield _item("Ambiguous", f"{len(ambiguities):,} {why}")
+    yield from (f"{'':{_LABEL_WIDTH}}{a.pseudonym} ({a.host} or {a.special})" for a in ambiguities)
 
 
 def _clear(strict: bool) -> str:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from sharekit.anonymize import outputs
+from sharekit.anonymize import lookalikes, outputs
 from sharekit.anonymize.keys import read_key
 from sharekit.anonymize.pseudonyms import Ambiguity, KeyedMap, ReverseMap
 from sharekit.anonymize.rewrite.policy import Policy
@@ -41,6 +41,7 @@ class AnonymizeResult:
     keep_payload: bool
     strict: bool
     time_shift_us: int  # For the owner only.
+    recorded: bool  # False if the record that `reverse` needs could not be written.
 
 
 def anonymize(
@@ -83,7 +84,7 @@ def anonymize(
     folder, targets = _plan(sources, output, "restored" if reverse else "anon", tables)
     rules = Policy(keep_payload=keep_payload, strict=strict)
     disguise = Disguise(key_bytes) if strict else None
-    keyed_map = KeyedMap(key_bytes)
+    keyed_map, record = KeyedMap(key_bytes), lookalikes.load(key_bytes) if reverse else None
     files: list[AnonymizedFile] = []
 
     # Find a stray file now, not after hours of work on the others.
@@ -100,7 +101,7 @@ def anonymize(
     if tables:
         from sharekit.anonymize.tables.keyed import KeyedTables
 
-        keyed_tables = KeyedTables(tables, options, key_bytes, keyed_map, progress, reverse=reverse)
+        keyed_tables = KeyedTables(tables, options, key_bytes, progress, reverse=reverse)
     with outputs.output_folder(folder) if folder else nullcontext(), _naming_finished(files):
         # A shell may have connected standard input to the very file named as the output.
         read = [Path("/dev/stdin") if path == STANDARD_STREAM else path for path in sources]
@@ -112,22 +113,26 @@ def anonymize(
         outputs.check_releases(texts, inputs=(), force=force, text=True)
         if reverse:
             outputs.check_outside_bundles(targets[0])  # The others are beside it.
-        for source, target in zip(sources, targets, strict=True):
-            if source in tables:
-                files.append(AnonymizedFile(source, target, *keyed_tables.write(source, target)))
-                continue
-            way_back = _reverse_map(source, key_bytes, progress) if reverse else None
-            with (
-                open_capture(source) as capture,
-                outputs.release_file(target, owner_only=reverse) as write,
-            ):
-                release = Release(write, way_back or keyed_map, groups_follow_hosts=True)
-                rewriter = Rewriter(capture, rules, disguise=disguise, progress=progress)
-                summary = rewriter.rewrite([release])
-            ambiguities = tuple(way_back.ambiguities) if way_back else ()
-            files.append(AnonymizedFile(source, target, summary, ambiguities))
+        try:
+            for source, target in zip(sources, targets, strict=True):
+                way_back = ReverseMap(key_bytes, record) if record else None
+                summary: CaptureSummary | TableSummary
+                if source in tables:
+                    summary = keyed_tables.write(source, target, way_back or keyed_map)
+                else:
+                    with (
+                        open_capture(source) as capture,
+                        outputs.release_file(target, owner_only=reverse) as write,
+                    ):
+                        release = Release(write, way_back or keyed_map, groups_follow_hosts=True)
+                        rewriter = Rewriter(capture, rules, disguise=disguise, progress=progress)
+                        summary = rewriter.rewrite([release])
+                ambiguities = tuple(way_back.ambiguities) if way_back else ()
+                files.append(AnonymizedFile(source, target, summary, ambiguities))
+        finally:  # An interrupted run has still released its finished files, or part of a pipe.
+            recorded = lookalikes.save(key_bytes, keyed_map.lookalikes)
     shift_us = disguise.shift_us if disguise else 0
-    return AnonymizeResult(tuple(files), reverse, keep_payload, strict, shift_us)
+    return AnonymizeResult(tuple(files), reverse, keep_payload, strict, shift_us, recorded)
 
 
 @contextmanager
@@ -174,13 +179,3 @@ def _plan(
         return f"{stem}.{label}{ending or '.pcap'}"
 
     return target, [target / name_for(source) for source in sources]
-
-
-def _reverse_map(source: Path, key: bytes, progress: Progress) -> ReverseMap:
-    if is_pipe(source):
-        return ReverseMap(key, {}, {})
-    with open_capture(source) as capture:
-        survey = Rewriter(capture, Policy(only_senders=True), progress=progress)
-        survey.survey()
-    groups = {width: table.addresses for width, table in survey.groups.items()}
-    return ReverseMap(key, survey.addresses, groups)

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
+from sharekit.anonymize.tables.aliases import STAND_IN
 from sharekit.anonymize.tables.options import TableOptions
 from sharekit.anonymize.tables.plan import MAPPED, Source, Treatment, plan_columns
 from sharekit.errors import InputError
@@ -27,7 +28,7 @@ def evaluate_anonymized_table(
     progress: Progress = silent,
 ) -> Evaluation:
     """Search a released table or bundle for what is left of the original. It needs no key."""
-    seed, bundle = open_bundle(release) if release.is_dir() else (release, None)
+    seed, bundle = open_bundle(release, original) if release.is_dir() else (release, None)
     if seed.suffix == ".pcap":
         raise InputError(
             f"{release} was made from a capture, and {original} is none; give that one"
@@ -44,7 +45,11 @@ def evaluate_anonymized_table(
     else:
         released = {table.column_called(name) or name: column for name, column in columns.items()}
 
-    addresses = [name for name, treatment in plan.items() if treatment in MAPPED]
+    addresses = [
+        name
+        for name, column in table.schema.columns.items()
+        if plan[name] in MAPPED or (plan[name] is Treatment.DOUBTFUL and column.type == "address")
+    ]
     identifiers = [
         name
         for name, column in table.schema.columns.items()
@@ -53,10 +58,12 @@ def evaluate_anonymized_table(
     unknown = [
         name
         for name, treatment in plan.items()
-        if treatment in (Treatment.EMPTY, Treatment.DOUBTFUL) and name not in identifiers
+        if treatment in (Treatment.EMPTY, Treatment.DOUBTFUL)
+        and name not in (*addresses, *identifiers)
     ]
     inputs = {"original": str(original), "release": str(release)}
-    return vet_table(real, released, Roles(addresses, identifiers, unknown), bundle, inputs)
+    roles = Roles(addresses, identifiers, unknown, STAND_IN)
+    return vet_table(real, released, roles, bundle, inputs)
 
 
 def _sound_rows(table: Table, progress: Progress) -> Columns:

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import filecmp
 import gzip
+import json
 import os
 import zlib
 from pathlib import Path
@@ -42,25 +44,37 @@ def evaluate_capture(original: Path, release: Path, *, progress: Progress = sile
         raise UsageError("evaluate reads its files twice, so not from a pipe; save them first")
     if original.is_dir() and is_capture_release(original):
         raise InputError(f"{original} is a bundle; give the original first, and then the bundle")
-    seed, bundle = open_bundle(release) if release.is_dir() else (release, None)
+    seed, bundle = open_bundle(release, original) if release.is_dir() else (release, None)
     if bundle and seed.suffix != ".pcap":
         raise InputError(f"{release} was made from a table, and {original} is none; give that one")
     inputs = {"original": str(original), "release": str(release)}
     return vet(original, seed, bundle, inputs, progress)
 
 
-def open_bundle(folder: Path) -> tuple[Path, Bundle]:
+def open_bundle(folder: Path, original: Path) -> tuple[Path, Bundle]:
     """Its seed, checked against its manifest, and what else is known of it."""
-    from sharekit.anonymize import exchange, outputs
+    from sharekit.anonymize import documents, exchange, outputs
     from sharekit.evaluate.captures.hosts import Bundle
+    from sharekit.ingest.capture.reader import unpacked_head
 
     manifest = exchange.Manifest.read(folder)
     seed, settings = manifest.checked_seed(folder), manifest.settings
-    extras = sorted(set(folder.iterdir()) - {seed, folder / exchange.MANIFEST})
-    private = [
-        path
-        for path in extras
-        if path.is_file() and (outputs.holds_secret(path) or outputs.is_foreign_capture(path))
-    ]
-    names = (tuple(p.name for p in extras if (p in private) == kind) for kind in (True, False))
+    files = {path for path in folder.rglob("*") if path.is_symlink() or not path.is_dir()} - {seed}
+    # A manifest that was added to is one more file of unknown content.
+    if json.loads((folder / exchange.MANIFEST).read_bytes()) == json.loads(manifest.encode()):
+        files.remove(folder / exchange.MANIFEST)
+
+    def is_private(path: Path) -> bool:
+        return path.is_file() and (
+            outputs.holds_secret(path)
+            or documents.declares(unpacked_head(path), "secret")
+            or outputs.is_foreign_capture(path)
+            or filecmp.cmp(path, original, shallow=False)
+        )
+
+    private = set(filter(is_private, files))
+    names = (
+        tuple(sorted(str(path.relative_to(folder)) for path in paths))
+        for paths in (private, files - private)
+    )
     return seed, Bundle(settings.scheme, settings.views, settings.prefix_bits, *names)

@@ -53,7 +53,8 @@ def command(tmp_path, monkeypatch, capsys):
 
 
 @pytest.fixture
-def key(tmp_path):
+def key(tmp_path, tmp_path_factory, monkeypatch):
+    monkeypatch.setenv("SHAREKIT_HOME", str(tmp_path_factory.mktemp("home")))
     (tmp_path / "site.key").write_text(KEY.hex())
     return tmp_path / "site.key"
 

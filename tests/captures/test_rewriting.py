@@ -232,16 +232,28 @@ def test_host_that_would_merge_with_a_special_address_is_refused(tmp_path, rewri
     assert not (tmp_path / "out.pcap").exists()
 
 
-def test_reverse_settles_what_use_shows_and_flags_the_rest(release):
-    sender, silent, looped = map(real_host_behind, ("230.1.2.3", "231.4.5.6", "127.8.9.10"))
-    frames = [wire() / IP(src=B, dst=host) for host in (sender, silent, looped)]
-    frames += [
-        wire() / IP(src=sender, dst=B),
-        wire("01:00:5e:01:01:01") / IP(src=B, dst="239.1.1.1"),
-    ]
-    result = release(release(pcap(frames)).output.read_bytes(), reverse=True)
-    destinations = [Ether(frame)[IP].dst for frame in read_frames(result.output)]
-    assert destinations == [sender, "231.4.5.6", "127.8.9.10", B, "239.1.1.1"]
-    left = {a.pseudonym: a.host for a in result.ambiguities if a.restored is None}
-    assert left == {"231.4.5.6": silent, "127.8.9.10": looped}
-    assert result.output.stat().st_mode & 0o777 == 0o600
+def test_reverse_restores_lookalikes_by_its_record_and_never_guesses(
+    tmp_path, monkeypatch, release
+):
+    behind = {name: real_host_behind(name) for name in ("230.1.2.3", "127.8.9.10")}
+    real = [*behind.values(), "239.1.1.1", "127.9.9.9", B]
+    released = release(pcap([wire() / IP(src=a, dst=a) for a in real])).output.read_bytes()
+
+    def reverse():
+        result = release(released, reverse=True)
+        assert result.output.stat().st_mode & 0o777 == 0o600
+        return [Ether(frame)[IP].src for frame in read_frames(result.output)], result.ambiguities
+
+    assert reverse() == (real, ())
+    monkeypatch.setenv("SHAREKIT_HOME", str(tmp_path / "another machine"))
+    sources, left = reverse()
+    assert sources == [*(ambiguity.pseudonym for ambiguity in left), B]
+    assert [a.host for a in left[:2]] + [a.special for a in left[2:]] == real[:4]
+
+
+def test_a_release_is_made_where_no_record_can_be_kept(tmp_path, monkeypatch, command, key):
+    monkeypatch.setenv("SHAREKIT_HOME", str(key))
+    (tmp_path / "a.pcap").write_bytes(pcap([wire() / IP(src=A, dst="239.1.1.1")]))
+    done = command("anonymize", "a.pcap", "--key", key)
+    assert (done.returncode, "SHAREKIT_HOME" in done.stderr) == (0, True)
+    assert "or 239.1.1.1)" in command("anonymize", "a.anon.pcap", "--key", key, "--reverse").stderr

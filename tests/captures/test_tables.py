@@ -192,7 +192,7 @@ def test_exchange_in_every_format(tmp_path, flows, ending, scheme):
 
 def test_reports_get_back_their_addresses_names_and_whole_numbers(tmp_path, table):
     path = table({"src_ip": [A, "printer é", SIX], "dst_ip": number(B), "bytes": 123456789})
-    made = sharekit.multiview(path, tmp_path / "bundle", views=2, _random=Random(0))
+    made = sharekit.multiview(path, tmp_path / "b", views=2, address="dst_ip", _random=Random(0))
     done = sharekit.views(made.bundle, tmp_path / "reports", run="cat {}")
     result = sharekit.reveal(made.secret, done.folder, tmp_path / "result.txt")
     assert result.output.read_bytes() == path.read_bytes()
@@ -205,7 +205,7 @@ def test_parquet_integers_are_widened_and_envelopes_made_anew(tmp_path, anonymiz
     )
     frame.attrs["note"] = "alice"
     frame.to_parquet(tmp_path / "in.parquet")
-    released = anonymize(tmp_path / "in.parquet", "out.parquet").output
+    released = anonymize(tmp_path / "in.parquet", "out.parquet", address="src_ip").output
     assert pd.read_parquet(released)["src_ip"][0] == int(number(pseudonym("10.0.0.1")))
     lines = ["#separator \\x09", "#path\talice's", "#open\talice", "#fields\t" + ZEEK, CONNECTION]
     (tmp_path / "conn.log").write_text(
@@ -217,14 +217,58 @@ def test_parquet_integers_are_widened_and_envelopes_made_anew(tmp_path, anonymiz
     )
 
 
-def test_reverse_settles_multicast_pseudonyms_by_use(table, anonymize):
-    hosts = (f"{first}.1.1.1" for first in range(1, 224))
-    host = next(host for host in hosts if 225 <= int(pseudonym(host).split(".")[0]) < 239)
-    for proto, expected in (("tcp", host), ("udp", pseudonym(host))):
-        released = anonymize(table({"src_ip": [A], "dst_ip": host, "proto": proto})).output
-        result = anonymize(released, "back.csv", reverse=True)
-        assert rows_of(result.output)[0]["dst_ip"] == expected
-        assert [ambiguity.host for ambiguity in result.ambiguities] == [host]
+def test_reverse_restores_hosts_that_look_special_and_groups_that_send(table, anonymize):
+    hosts = {pseudonym(f"{n}.1.1.1").split(".")[0]: f"{n}.1.1.1" for n in range(256)}
+    real = [hosts["127"], hosts["230"], "231.4.5.6", "127.0.0.1"]
+    path = table({"src_ip": real, "dst_ip": real[::-1], "proto": "tcp"})
+    result = anonymize(anonymize(path).output, "back.csv", reverse=True)
+    assert (rows_of(result.output), result.ambiguities) == (rows_of(path), ())
+
+
+@pytest.mark.parametrize("heading", ["src_ip", "ip.dsfield", "last_router"])
+def test_a_heading_is_not_the_owners_word(table, anonymize, heading):
+    path = table({heading: [number("74.125.228.4")], "last_seen_s": 17 * 10**8, "proto": "tcp"})
+    with pytest.raises(InputError, match=f"addresses in '{heading}'; name each"):
+        anonymize(path)
+    released = anonymize(path, address=heading).output
+    assert evaluate_anonymized_table(path, released).verdict == "pass"
+    assert evaluate_anonymized_table(path, path).verdict != "pass"
+    with pytest.raises(InputError, match="name each"):
+        anonymize(released, "back.csv", reverse=True)
+    back = anonymize(released, "back.csv", reverse=True, address=heading).output
+    assert rows_of(back) == rows_of(path)
+
+
+def test_numbers_made_from_a_rows_address_are_blanked(table, anonymize):
+    numbers = [AS_NUMBER, AS_NUMBER + 1, *range(10**9, 10**9 + 6)]
+    path = table({"dst_ip": A, "proto": "tcp", "port": 23, "seq": numbers, "peer_count": numbers})
+    released = anonymize(path, keep="seq").output
+    for name in ("seq", "peer_count"):
+        assert [row[name] for row in rows_of(released)] == ["", "", *map(str, numbers[2:])]
+    leaky = table(pd.read_csv(released).assign(peer_count=numbers), "leaky.csv")
+    assert verdicts(evaluate_anonymized_table(path, leaky))["addresses"] == "fail"
+
+
+def test_pieces_of_addresses_are_blanked(table, anonymize):
+    pieces = {"src_octet_1": 192, "oct2": 9, "net": "192.9", "cidr": 24, "aspath": 64496, "smk": 8}
+    labels = ["192.0.2.x", "192[.]0[.]2[.]201", "net 192.9/16", "h-c00002c9", "from AS64496"]
+    fine = ["Botnet-V50-3-TCP-CC106", "CVE-2017-0144", "TLS 1.2"]
+    path = table(pieces | {"zone": "192-9-200", "bytes": 5, "label": labels + fine})
+    rows = [[cell for cell in row.values() if cell] for row in rows_of(anonymize(path).output)]
+    assert rows == [["5"]] * len(labels) + [["5", label] for label in fine]
+
+
+@pytest.mark.parametrize("column", [{"src_as": 64496}, {"uid": "Cx1"}, {"user": ["al", "bo"]}])
+def test_evaluate_refuses_swapped_tables(table, anonymize, column):
+    path = table({"src_ip": [A, B], "bytes": 5} | column)
+    with pytest.raises(InputError, match="swapped"):
+        evaluate_anonymized_table(anonymize(path).output, path)
+
+
+def test_evaluate_finds_the_original_in_a_bundle(tmp_path, flows):
+    bundle = sharekit.multiview(flows, tmp_path / "bundle", views=2, _random=Random(0)).bundle
+    (bundle / "copy.csv").write_bytes(flows.read_bytes())
+    assert verdicts(evaluate_anonymized_table(flows, bundle)) == {"bundle": "fail"}
 
 
 def test_command_takes_tables_and_captures_together(tmp_path, command, key, flows, office):

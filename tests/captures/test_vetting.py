@@ -10,7 +10,7 @@ from random import Random
 import numpy as np
 import pytest
 from scapy.layers.dns import DNS, DNSQR, DNSRR
-from scapy.layers.inet import IP, TCP, UDP, IPOption_RR
+from scapy.layers.inet import ICMP, IP, TCP, UDP, IPOption_RR
 from scapy.layers.inet6 import IPv6
 from scapy.layers.l2 import ARP, Dot1Q, Ether
 
@@ -97,6 +97,16 @@ def test_bundle_with_other_files_or_a_changed_seed(office, bundle):
         evaluate_capture(office, bundle.bundle)
 
 
+def test_nothing_hides_in_a_bundle(office, bundle):
+    manifest = bundle.bundle / "manifest.json"
+    manifest.write_text(json.dumps(json.loads(manifest.read_text()) | {"note": A}))
+    assert untested(evaluate_capture(office, bundle.bundle)) == {"bundle"}
+    (bundle.bundle / "old").mkdir()
+    (bundle.bundle / "old/s.gz").write_bytes(gzip.compress(bundle.secret.read_bytes()))
+    check = evaluate_capture(office, bundle.bundle).checks[-1]
+    assert (check.status, "old/s.gz" in check.finding) == ("fail", True)
+
+
 def test_unchanged_copy_fails(office):
     every = {"addresses", "networks", "macs", "text", "contents", "scapy"}
     assert failed(evaluate_capture(office, office)) == every
@@ -108,6 +118,8 @@ def test_traceanon_fails(tmp_path, office, traceanon):
     evaluation = evaluate_capture(office, tmp_path / "peer.pcap")
     assert failed(evaluation) >= {"addresses", "macs", "text", "contents", "scapy"}
     assert "ARP headers" in evaluation.checks[0].finding
+    shares = evaluation.figures["exposure"]["ipv4"]["/8"]
+    assert shares["release"] == pytest.approx(shares["cryptopan"])
 
 
 def test_kept_payload_fails(office, release):
@@ -169,6 +181,28 @@ def test_mirai_numbers_follow_the_pseudonym(tmp_path, rewrite):
     assert probe_out.seq == reply_out.ack - 1 == int.from_bytes(packed(pseudonym(B)))
     assert evaluate_capture(tmp_path / "in", tmp_path / "out.pcap").verdict == "pass"
     assert [Ether(f).seq for f in rewrite(probe_out, reverse=True)] == [MIRAI.seq]
+
+
+def masscan(target, sequence):
+    ip_id = (int.from_bytes(packed(target)) ^ 443 ^ sequence) & 0xFFFF
+    return IP(src=A, dst=target, id=ip_id) / TCP(dport=443, seq=sequence)
+
+
+def test_masscan_ids_follow_the_pseudonym(tmp_path, rewrite, judge):
+    link = Ether(src=REAL_MAC, dst=REAL_MAC)
+    probes = [link / masscan(B, 0x9E3779B1 * n % 2**32) for n in range(1, 4)]
+    error = frame(C, A) / ICMP(type=3) / bytes(masscan(B, 77))[:28]
+    released = rewrite(*probes, error)
+    assert evaluate_capture(tmp_path / "in", tmp_path / "out.pcap").verdict == "pass"
+    assert rewrite(*released, reverse=True)[:3] == [*map(bytes, probes)]
+    bundle = sharekit.multiview(tmp_path / "out.pcap", tmp_path / "bundle", views=2).bundle
+    for out in released + read_frames(sharekit.views(bundle, tmp_path / "views").files[0]):
+        ip = out[14:] if out[23] == 6 else out[42:]
+        ip_id, target, port, sequence = (int.from_bytes(ip[at : at + 2]) for at in (4, 18, 22, 26))
+        assert ip_id ^ port ^ sequence == target != int.from_bytes(packed(B)[2:])
+    kept = judge(probes, [hidden(id=probe.id) / TCP(dport=443, seq=probe.seq) for probe in probes])
+    assert failed(kept) == {"addresses"}
+    assert "masscan" in kept.checks[0].finding
 
 
 def test_what_cannot_be_judged_is_not_a_pass(judge, monkeypatch):

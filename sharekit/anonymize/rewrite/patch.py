@@ -1,6 +1,7 @@
 """Write pseudonyms into a stripped batch, and compute its checksums from released bytes alone."""
 
 from sharekit.ingest.capture.compiled import inlined, kernel
+from sharekit.ingest.capture.network import scan_id
 from sharekit.ingest.capture.octets import (
     Bytes,
     Integers,
@@ -12,6 +13,7 @@ from sharekit.ingest.capture.octets import (
     load_le32,
     load_le64,
     store8,
+    store_be16,
     store_be32,
     store_le16,
     store_le32,
@@ -39,11 +41,20 @@ def write_addresses(
 
 @kernel
 def derive_fields(
-    out: Bytes, echoes: Integers, group_macs: Integers, ipv4_headers: Integers, checksums: Integers
+    out: Bytes,
+    echoes: Integers,
+    scan_ids: Integers,
+    group_macs: Integers,
+    ipv4_headers: Integers,
+    checksums: Integers,
 ) -> None:
     """Set what depends on the addresses, ending with checksums from the inside out."""
     for row in range(len(echoes)):
         store_be32(out, int(echoes[row, 0]), load_be32(out, int(echoes[row, 1])) + echoes[row, 2])
+
+    for row in range(len(scan_ids)):
+        ip, tcp = int(scan_ids[row, 0]), int(scan_ids[row, 1])
+        store_be16(out, ip + 4, scan_id(out[ip:], out[tcp:]))
 
     for row in range(len(group_macs)):
         mac, group = int(group_macs[row, 0]), int(group_macs[row, 1])

@@ -23,8 +23,9 @@ from sharekit.ingest.capture.octets import Bytes, Integers
     SOLICITATIONS,
     TRANSPORTS,
     ECHOES,
-) = range(12)
-LISTS = 12
+    SCAN_IDS,
+) = range(13)
+LISTS = 13
 
 # Not zero, because MPLS labels below 16 and VLAN 0 have meanings of their own.
 CONSTANT_CIRCUIT = 16
@@ -40,8 +41,6 @@ class Policy:
     strict: bool = False
     # VLAN, tunnel and interface ids tie hosts to their subnets, even as pseudonyms.
     constant_circuits: bool = False
-    # Visit only IP addresses that sent something. For surveys: the others stay as they are.
-    only_senders: bool = False
 
     def masks(self) -> Bytes:
         """For each header, the bits copied from the input, then the bits set to one."""
@@ -79,12 +78,10 @@ class Policy:
     def _visits(self) -> dict[Role, tuple[int, ...]]:
         visits: dict[Role, tuple[int, ...]] = {
             Role.MAC: (MAC_SITES,),
-            Role.SENDER_IPV4: (IPV4_SITES,),
-            Role.SENDER_IPV6: (IPV6_SITES,),
+            Role.IPV4: (IPV4_SITES,),
+            Role.IPV6: (IPV6_SITES,),
+            Role.INVERTED_IPV4: (IPV4_SITES, INVERTED_SITES),
         }
-        if not self.only_senders:
-            visits[Role.IPV4], visits[Role.IPV6] = (IPV4_SITES,), (IPV6_SITES,)
-            visits[Role.INVERTED_IPV4] = (IPV4_SITES, INVERTED_SITES)
         if self.strict:
             visits[Role.ID], visits[Role.HOPS] = (ID_SITES,), (HOPS_SITES,)
         return visits

@@ -65,8 +65,6 @@ class Rewriter:
         if rules.strict != (disguise is not None):
             raise ValueError("a strict policy and a disguise go together")
         self._tables = {width: AddressTable(width) for width in _SITES}
-        # IP groups that were seen behind a multicast MAC. Only `survey` fills these.
-        self.groups = {width: AddressTable(width) for width in (IPV4, IPV6)}
         self._capture, self._disguise, self._progress = capture, disguise, progress
         self._merge_interfaces = rules.constant_circuits
         hide_radio = rules.strict or rules.constant_circuits
@@ -89,9 +87,6 @@ class Rewriter:
         """Collect the addresses, and write nothing."""
         for _ in self._stripped(lambda envelope: None, "Reading addresses"):
             self._number_addresses()
-            group_macs = self._rows(policy.GROUP_MACS, strip.GROUP_MAC_COLUMNS)
-            for width, groups in self.groups.items():
-                groups.number(self._out, group_macs[group_macs[:, 2] == width, 1])
         return self._summary()
 
     def rewrite(self, releases: Sequence[Release]) -> CaptureSummary:
@@ -200,6 +195,7 @@ class Rewriter:
         patch.derive_fields(
             self._out,
             self._rows(policy.ECHOES, strip.ECHO_COLUMNS),
+            self._rows(policy.SCAN_IDS, strip.SCAN_ID_COLUMNS),
             self._rows(policy.GROUP_MACS, strip.GROUP_MAC_COLUMNS),
             self._list(policy.IPV4_HEADERS),
             self._rows(policy.CHECKSUMS, strip.CHECKSUM_COLUMNS),

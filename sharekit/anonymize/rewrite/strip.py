@@ -30,7 +30,8 @@ from sharekit.ingest.capture.octets import (
 # SOLICITATIONS: a neighbour message's destination and target.
 # TRANSPORTS: header, start, stop, source address and width.
 # ECHOES: a TCP number that was made from an IPv4 address, that address, and what was added to it.
-ECHO_COLUMNS = 3
+# SCAN_IDS: an IPv4 header whose id was made from its destination, and its TCP header.
+ECHO_COLUMNS, SCAN_ID_COLUMNS = 3, 2
 CHECKSUM_COLUMNS, GROUP_MAC_COLUMNS, SOLICITATION_COLUMNS, TRANSPORT_COLUMNS = 7, 3, 2, 5
 
 # The tally counts packets by their ending, then these, then headers by their layout.
@@ -150,6 +151,10 @@ def _list_sites(
                     if added <= 1:
                         for value in (number, address, added):
                             _append(lists, lengths, policy.ECHOES, value)
+            ip = source - 12
+            if start + 8 <= stop and network.has_scan_id(out[ip:], out[start:]):
+                for value in (ip, start):
+                    _append(lists, lengths, policy.SCAN_IDS, value)
 
         # Nobody can verify the checksum of a cut message, so it stays zero, unless IPv6 forbids it.
         end = base + layers[layer, END]

@@ -11,6 +11,7 @@ from sharekit.anonymize.keys import derive
 
 _PREFIX = "host-"
 ALIAS = re.compile(rf"{_PREFIX}[a-z2-7]{{52,1000}}")
+STAND_IN = rf"{ALIAS.pattern}|x[0-9a-f]{{18}}"
 _PADDED_TO = 16
 _LONGEST_NAME = 512
 _MEMBER = re.compile(r'[^,\[\]"]+')

@@ -21,7 +21,7 @@ from sharekit.ingest import patterns
 from sharekit.ingest.columns import Category, Column, Identifier, Number, Timestamp
 from sharekit.ingest.headings import suggests_time, words_of
 from sharekit.ingest.hosts.addresses import MAC
-from sharekit.ingest.hosts.cells import read_addresses
+from sharekit.ingest.hosts.cells import LEAST_ADDRESS, read_addresses
 from sharekit.ingest.matching import NO_SCHEMA
 from sharekit.ingest.schema import builtin_schemas, load_schema, name_key
 from sharekit.ingest.table import Table, open_table
@@ -72,7 +72,15 @@ _FROM_ADDRESSES = re.compile(
     r"geo(ip)?|lat|latitude|lon|lng|longitude|country|cc|city|region|postal|zip|checksum|chksum"
 )
 _HOSTS = re.compile(r"target|host(name)?|user(name)?|domain|ip|addr(ess)?")
-_LEAST_ADDRESS = 1 << 24
+# As numbers, these are pieces of an address, its mask or its AS.
+_PIECES = re.compile(
+    r".*(oct(et)?[0-4]|(first|second|third|fourth|last)octet|cidr|prefix|subnet|network|aspath)"
+    r"|(src|dst|source|dest)?net|[sd](as|mk)"
+)
+# `last_seen` ends as the name of a time does, and `last_router` does not.
+_TIME_ENDINGS = re.compile(
+    r"[mun]?s|(milli|micro|nano|[mun])?sec(ond)?s?|at|utc|gmt|unix|stamp|switched|received|[0-9]+"
+)
 _RECENT_SECONDS = (6.3e8, 2.2e9)
 
 
@@ -172,8 +180,10 @@ def _by_heading(name: str, column: Column, is_label: bool) -> Treatment | None:
     words = words_of(name)
     if any(map(_FROM_ADDRESSES.fullmatch, words)) and not _HOSTS.fullmatch(words[-1]):
         return Treatment.EMPTY
-    # A column headed `client` or `target` may hold addresses, names or anything else.
-    if column.type in ("name", "text", "id") or (is_label and any(map(_HOSTS.fullmatch, words))):
+    # A column headed `client` or `target` may hold addresses, names or anything else, and one
+    # headed `ip.dsfield` or `src_ip` may hold whole numbers of any meaning.
+    names_hosts = is_label and any(map(_HOSTS.fullmatch, words))
+    if column.type in ("name", "text", "id", "address") or names_hosts:
         return None
     return _by_type(column, trusted=is_label)
 
@@ -221,7 +231,7 @@ def _kinds(raw: pa.StringArray) -> dict[str, patterns.Mask]:
         others &= ~kinds["ip"] & ~kinds["mac"]
         kinds["date"][others] = rules.are_dates(texts.filter(others))
         kinds["word"][others] = rules.are_public_words(texts.filter(others))
-    large = numbers & np.isfinite(values) & (abs(values) >= _LEAST_ADDRESS)
+    large = numbers & np.isfinite(values) & (abs(values) >= LEAST_ADDRESS)
     return kinds | {
         "filled": ~parsed.blank,
         "number": numbers,
@@ -235,12 +245,18 @@ def _kinds(raw: pa.StringArray) -> dict[str, patterns.Mask]:
 def _by_cells(name: str, column: Column, tally: Counter[str]) -> Treatment:
     half = tally["filled"] / 2
     if tally["ip"] + tally["mac"] > half / 2:
-        return Treatment.ADDRESS if tally["ip"] else Treatment.MAC
+        return Treatment.ADDRESS if tally["ip"] or column.type == "address" else Treatment.MAC
+    if column.type == "address" and tally["nonzero"]:
+        return Treatment.DOUBTFUL
     if isinstance(column, Identifier):
         return _IDENTIFIERS.get(column.type, Treatment.EMPTY)
+    if _PIECES.fullmatch(name_key(name)):
+        return Treatment.EMPTY
     if tally["number"] >= half:
         like_addresses = tally["whole"] > max(0.05 * tally["nonzero"], tally["large"] / 2)
-        is_time = suggests_time(name) and tally["recent"] >= 0.99 * tally["large"]
+        last = "".join(words_of(name)[-1:])
+        names_time = suggests_time(last) or (suggests_time(name) and _TIME_ENDINGS.fullmatch(last))
+        is_time = names_time and tally["recent"] >= 0.99 * tally["large"]
         is_explained = is_time or any(map(_QUANTITIES.fullmatch, words_of(name)))
         return Treatment.DOUBTFUL if like_addresses and not is_explained else Treatment.NUMBER
     if tally["date"] > half:

@@ -11,13 +11,14 @@ from typing import BinaryIO
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 from sharekit.anonymize.tables import rules
 from sharekit.anonymize.tables.plan import MAPPED, Plan, Treatment
 from sharekit.errors import InputError
 from sharekit.ingest import patterns
 from sharekit.ingest.hosts.addresses import IPV4, IPV6, MAC, Addresses, AddressMap, Class, classify
-from sharekit.ingest.hosts.cells import read_addresses
+from sharekit.ingest.hosts.cells import echo_addresses, ipv4_numbers, read_addresses
 from sharekit.ingest.hosts.numbering import AddressTable
 from sharekit.ingest.layout import compression_of
 from sharekit.ingest.patterns import Mask
@@ -38,6 +39,7 @@ _RULES: dict[Treatment, Rule] = {
     Treatment.LABEL: rules.are_plain_words,
     Treatment.ON_REQUEST: rules.hold_no_address,
 }
+_LARGE_NUMBERS = (Treatment.NUMBER, Treatment.TIME, Treatment.ON_REQUEST)
 _NO_VALUE = f"{patterns.BLANK}|-1|---"
 
 
@@ -98,7 +100,7 @@ class TableRewriter:
         """`target` is a name that may ask for another format, or for compression."""
         table = self._table
         blocks = (
-            [self._cells(name, cells, pseudonyms, alias, token) for name, cells in columns.items()]
+            self._block(columns, pseudonyms, alias, token)
             for columns in self.chunks("Rewriting rows")
         )
         # An ARFF relation's title is free text; a Zeek log's says which log it is.
@@ -130,6 +132,30 @@ class TableRewriter:
                 f"most rows of {self._table.name} do not fit its columns; check its separator "
                 "and quotes"
             )
+
+    def _block(
+        self,
+        columns: Mapping[str, pa.DictionaryArray],
+        pseudonyms: AddressMap,
+        alias: TextMap,
+        token: TextMap,
+    ) -> list[pa.StringArray]:
+        @functools.cache
+        def addresses(name: str) -> NDArray[np.int64]:
+            rows = np.asarray(columns[name].indices)
+            return ipv4_numbers(columns[name].dictionary)[rows]
+
+        mapped = [name for name in columns if self._plan[name] is Treatment.ADDRESS]
+        block = []
+        for name, cells in columns.items():
+            new = self._cells(name, cells, pseudonyms, alias, token)
+            if mapped and self._plan[name] in _LARGE_NUMBERS:
+                rows = cells.indices.to_numpy()
+                if (echoes := echo_addresses(cells.dictionary, rows, map(addresses, mapped))).any():
+                    self._blanked[name] += int(echoes.sum())
+                    new = pc.if_else(echoes, "", new)
+            block.append(new)
+        return block
 
     def _cells(
         self,

@@ -13,11 +13,18 @@ from sharekit.ingest.patterns import Mask, found, matches
 from sharekit.ingest.schema import value_key
 
 _PLAIN_NUMBER = r"-?[0-9]{1,19}(?:\.[0-9]{0,20})?"
-# As long as an address is in decimal or in hex. Words must not carry one either.
-_LONG_DIGITS = r"[0-9]{8}|0[xX][0-9a-fA-F]{5}"
+# An address in decimal or hex, one that is cut short or defanged, and an AS number.
+_DOT = r"(?:\.|[\[({](?:\.|dot)[\])}])"
+_DISGUISED = (
+    rf"[0-9a-fA-F]{{8}}|0[xX][0-9a-fA-F]{{5}}|[0-9]{_DOT}[0-9]{{1,3}}(?:{_DOT}[0-9xX*]|/[0-9])"
+    r"|(?:^|[^A-Za-z])ASN?[ _-]?[0-9]{2}"
+)
 _TOO_LONG_FOR_A_NUMBER = r"[0-9]{21}|0[xX][0-9a-fA-F]{5}|.{48}"
 # Numbered protocols, MPLS stacks such as 16-0-1, and nfdump's engine, 0/58.
-_CODE = r"-?[0-9]{1,7}(?:[.,][0-9]{1,3})?|[0-9]{1,7}(?:[-/][0-9]{1,3}){1,2}|0[xX][0-9a-fA-F]{1,4}"
+_CODE = (
+    r"-?[0-9]{1,7}(?:[.,][0-9]{1,3})?|[0-9]{1,7}-[0-7]-[01]|[0-9]{1,3}[-/][0-9]{1,3}"
+    r"|0[xX][0-9a-fA-F]{1,4}"
+)
 # TCP flags and Argus's states and arrows; Zeek's history; Argus's own flags.
 _FLAGS = (
     r"[.CEUAPRSFNM_|, ]{1,24}|[A-Z_]{1,6}|[<>?| -]{1,5}|who|[\^SHADFRCGTWIQXshadfrcgtwiqx]{1,200}"
@@ -76,7 +83,7 @@ def are_listed(texts: pa.StringArray, keys: Set[str]) -> Mask:
 
 def are_plain_words(texts: pa.StringArray) -> Mask:
     """For labels, which no list foresees: short text without an address, a domain or a digest."""
-    telling = f"{patterns.ANY_ADDRESS}|{patterns.NAME}|{_LONG_DIGITS}"
+    telling = f"{patterns.ANY_ADDRESS}|{patterns.NAME}|{_DISGUISED}"
     return matches(texts, r"[^\x00-\x1f]{1,200}") & ~found(texts, telling)
 
 

@@ -27,17 +27,16 @@ WIDTHS = (4, 6, 16)
 
 # The tally has two columns for each of these: packets that have it, and packets that keep it.
 PORTS, TCP_FLAGS, SEQUENCE, HOPS = range(4)
-# These have one: packets with a residue, and TCP packets numbered after a real address.
-RESIDUES, ECHOES = 4, 5
-TALLIES = 6
+# These have one: packets with a residue, and TCP packets whose sequence numbers, or whose IP ids,
+# were made from a real address.
+RESIDUES, ECHOES, SCAN_IDS = 4, 5, 6
+TALLIES = 7
 
 _WIDTH_OF = {
     Role.MAC: 6,
     Role.IPV4: 4,
-    Role.SENDER_IPV4: 4,
     Role.INVERTED_IPV4: -4,
     Role.IPV6: 16,
-    Role.SENDER_IPV6: 16,
 }
 _MOST_ADDRESSES = 4
 _RADIO_FIELD_BYTES = 16
@@ -117,6 +116,7 @@ def compare(
             elif header == headers.TCP and u8(real_ip, 0) >> 4 == 4:
                 echo = _echoes(real_ip[16:], released_ip[16:], after[4:])
                 tally[ECHOES, 0] += echo or _echoes(real_ip[12:], released_ip[12:], after[8:])
+                tally[SCAN_IDS, 0] += _keeps_scan_id(real_ip, released_ip, before, after)
 
         if _any(left):
             for at in range(len(left)):
@@ -242,3 +242,12 @@ def _echoes(real: Bytes, pseudonym: Bytes, number: Bytes) -> bool:
         return False
     value = load_be32(number, 0)
     return 0 <= value - load_be32(real, 0) <= 1 and not 0 <= value - load_be32(pseudonym, 0) <= 1
+
+
+@inlined
+def _keeps_scan_id(real_ip: Bytes, released_ip: Bytes, real: Bytes, released: Bytes) -> bool:
+    """Whether masscan's formula gives the real target's last two bytes from the release."""
+    if len(released) < 8 or not network.has_scan_id(real_ip, real):
+        return False
+    told = u16(released_ip, 4) ^ u16(released, 2) ^ u16(released, 6)
+    return told == u16(real_ip, 18) and told != u16(released_ip, 18)

@@ -36,7 +36,7 @@ def assemble(
     kept: Kept,
     figures: Mapping[str, Any],
     texts: Sequence[str] = (),
-    echoes: int = 0,
+    echoes: Sequence[str] = (),
 ) -> Evaluation:
     """`checks` and `kept` follow those about addresses. `method` says what was searched."""
     addresses = [check_addresses(found, echoes), check_networks(replacements)]

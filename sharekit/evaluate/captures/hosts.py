@@ -37,6 +37,11 @@ class Exposure:
 def hosts_of(replacements: Mapping[int, Replacements]) -> dict[int, Pairs]:
     """The pairs that an analyst has to work with, for each family that has any."""
     hosts = {w: replacements[w].pairs.of_class(Class.ORDINARY) for w in (IPV4, IPV6)}
+    for width, pairs in hosts.items():
+        # Addresses that an anonymizer overlooked must not make its map look stronger than it is.
+        if pairs.unchanged.any() and not pairs.keeps_prefixes:
+            moved = pairs[~pairs.unchanged]
+            hosts[width] = moved if len(moved) and moved.keeps_prefixes else pairs
     return {width: pairs for width, pairs in hosts.items() if len(pairs)}
 
 

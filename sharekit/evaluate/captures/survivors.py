@@ -61,15 +61,12 @@ def _macs_in_interface_ids(ipv6: Replacements) -> Addresses:
     return macs if chance.too_many(len(macs), len(pairs) * _SAME_INTERFACE_ID) else macs[:0]
 
 
-def check_addresses(found: Mapping[int, Survivors], echoes: int = 0) -> Check:
+def check_addresses(found: Mapping[int, Survivors], echoes: Sequence[str]) -> Check:
+    """`echoes` are findings about other fields that were made from an address."""
     question = "Is any real IP address left?"
     families = [found[IPV4], found[IPV6]]
     faults = [_leak(found[w], FAMILIES[w]) for w in (IPV4, IPV6) if len(found[w].leaked)]
-    if echoes:
-        faults.append(
-            f"In {counted(echoes, 'packet')} a TCP sequence number spells a real address, as in "
-            "scans by Mirai."
-        )
+    faults += echoes
     if faults:
         return Check("addresses", question, "fail", " ".join(faults))
     total, lucky = sum(f.total for f in families), sum(len(f.by_chance) for f in families)

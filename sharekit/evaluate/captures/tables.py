@@ -1,7 +1,7 @@
 """Every check of an anonymized flow table, whose rows are the original's, in order."""
 
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -19,7 +19,7 @@ from sharekit.evaluate.report import Check, Evaluation
 from sharekit.ingest import patterns
 from sharekit.ingest.gathered import TextColumn
 from sharekit.ingest.hosts.addresses import IPV4, IPV6, MAC, Addresses, Index, distinct
-from sharekit.ingest.hosts.cells import read_addresses
+from sharekit.ingest.hosts.cells import echo_addresses, ipv4_numbers, read_addresses
 from sharekit.ingest.patterns import Mask
 
 Columns = Mapping[str, TextColumn]
@@ -43,6 +43,8 @@ class Roles:
     """Payloads, names, ids, AS numbers and masks."""
     unknown: Collection[str]
     """Text of no known kind, and whole numbers that may be addresses."""
+    stand_in: str
+    """The pattern of what `anonymize` writes for an id or a name."""
 
 
 def vet_table(
@@ -55,6 +57,8 @@ def vet_table(
     shared = [share for name, share in zip(others, kept, strict=True) if name in same]
     if not same or 2 * sum(share >= _RELATED_SHARE for share in shared) < len(shared):
         raise _unrelated(inputs, "its other columns hold other values")
+
+    _check_order(real, released, roles, inputs)
 
     replacements = {width: Replacements(width) for width in (IPV4, MAC, IPV6)}
     for place, name in enumerate(roles.addresses):
@@ -81,7 +85,30 @@ def vet_table(
         checks=checks,
         kept=cells,
         figures={"rows": rows},
+        echoes=list(_echoes(real, released, roles)),
     )
+
+
+def _check_order(real: Columns, released: Columns, roles: Roles, inputs: Mapping[str, str]) -> None:
+    """Swapped, a raw table would pass, as it holds nothing of its own release."""
+    for name in (name for name in real if name in released):
+        old, new = (t[name].texts.filter(_telling(t[name], False)) for t in (real, released))
+        if not len(new):
+            continue
+        # Another anonymizer may turn the mark of a missing value into one constant word.
+        is_filled = not len(old) and (len(new) > 1 or patterns.matches(new, "[0-9]{1,10}")[0])
+        was_ours, is_ours = (patterns.matches(texts, roles.stand_in).any() for texts in (old, new))
+        if (is_filled and name not in roles.addresses) or (was_ours and not is_ours):
+            raise _unrelated(inputs, f"its column {name} tells more, so the two look swapped")
+
+
+def _echoes(real: Columns, released: Columns, roles: Roles) -> Iterator[str]:
+    addresses = [ipv4_numbers(real[name].texts)[real[name].indices] for name in roles.addresses]
+    for name, column in released.items():
+        if name not in roles.addresses:
+            count = int(echo_addresses(column.texts, column.indices, addresses).sum())
+            if chance.too_many(count, len(column.indices) * len(addresses) * 2 / 2**32):
+                yield f"In {counted(count, 'row')} the column {name} spells a real address."
 
 
 def _check_rows(real: Columns, released: Columns, inputs: Mapping[str, str]) -> int:

@@ -1,6 +1,6 @@
 """Every check of a released capture."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from sharekit.errors import InputError
@@ -65,8 +65,6 @@ def vet(
         "Gaps between packets": (pairing.packets, pairing.same_gaps),
         **{name: tuple(pairing.tally[row].tolist()) for name, row in _FIELDS.items()},
     }
-    # Each packet's two numbers have four values that would count.
-    echoes, segments = pairing.tally[[compare.ECHOES, compare.SEQUENCE], 0].tolist()
     return findings.assemble(
         pairing.replacements,
         found,
@@ -77,8 +75,19 @@ def vet(
         kept=kept,
         figures={"packets": pairing.packets, "content_bytes_copied": search.copied},
         texts=list(search.texts),
-        echoes=echoes if chance.too_many(echoes, segments * 4 / 2**32) else 0,
+        echoes=list(_echoes(pairing)),
     )
+
+
+def _echoes(pairing: Pairing) -> Iterator[str]:
+    segments = int(pairing.tally[compare.SEQUENCE, 0])
+    # Each packet's two numbers have four values that would count.
+    for row, by_chance, what in (
+        (compare.ECHOES, 4 / 2**32, "a TCP sequence number spells a real address, as in Mirai's"),
+        (compare.SCAN_IDS, 1 / 2**16, "the IP id gives half of a real address, as in masscan's"),
+    ):
+        if chance.too_many(count := int(pairing.tally[row, 0]), segments * by_chance):
+            yield f"In {counted(count, 'packet')} {what} scans."
 
 
 def _check_order(original: Path, release: Path, pairing: Pairing) -> None:

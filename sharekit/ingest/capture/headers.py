@@ -19,8 +19,6 @@ class Role(enum.Enum):
     MAC = "mac"
     IPV4 = "ipv4"
     IPV6 = "ipv6"
-    SENDER_IPV4 = "sender4"
-    SENDER_IPV6 = "sender6"
     INVERTED_IPV4 = "inverted4"  # Teredo stores an address with every bit flipped.
     CIRCUIT = "circuit"  # Names a VLAN, tunnel, session or interface.
     ID = "id"  # Sixteen bits that match packets to each other.
@@ -96,18 +94,18 @@ PPP = _declare("PPP", "protocol:16")
 PPP_SHORT = _declare("PPP", "protocol:8")
 PPP_FRAMING = _declare("PPP", "address:8 control:8")
 _ARP = "hardware:16 protocol:16 hardware_size:8 protocol_size:8 operation:16"
-ARP = _declare("ARP", _ARP, "sha:48:mac spa:32:sender4 tha:48:mac tpa:32:ipv4")
+ARP = _declare("ARP", _ARP, "sha:48:mac spa:32:ipv4 tha:48:mac tpa:32:ipv4")
 ARP_OTHER = _declare("ARP", _ARP)
 
 IPV4 = _declare(
     "IPv4",
     "version:4 words:4 service:8 length:16 id:16:id fragment:16 ttl:8:hops protocol:8",
-    "checksum:16:checksum source:32:sender4 destination:32:ipv4",
+    "checksum:16:checksum source:32:ipv4 destination:32:ipv4",
 )
 IPV6 = _declare(
     "IPv6",
     "version:4 class:8 flow:20:mark length:16 next:8 limit:8:hops",
-    "source:128:sender6 destination:128:ipv6",
+    "source:128:ipv6 destination:128:ipv6",
 )
 IPV6_OPTIONS = _declare("IPv6", "next:8 length:8")
 IPV6_JUMBO = _declare("IPv6", "next:8 length:8 option:16 payload_length:32")

@@ -129,3 +129,15 @@ def nd_option(data: Bytes) -> Step:
         return headers.ND_MAC, 8, expect.ND_OPTION, 0
     header = headers.ND_MTU if size == 8 and option == 5 else headers.ND_OTHER
     return header, size, expect.ND_OPTION, 0
+
+
+@inlined
+def scan_id(ipv4: Bytes, tcp: Bytes) -> int:
+    """masscan's IP id: the low bits of its target's address, port and sequence number, XORed."""
+    return u16(ipv4, 18) ^ u16(tcp, 2) ^ u16(tcp, 6)
+
+
+@inlined
+def has_scan_id(ipv4: Bytes, tcp: Bytes) -> bool:
+    """A fragment that has one by chance still needs it to match the other fragments."""
+    return u16(ipv4, 4) == scan_id(ipv4, tcp) and not u16(ipv4, 6) & 0x3FFF

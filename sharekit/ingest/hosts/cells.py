@@ -2,12 +2,14 @@
 
 import re
 import socket
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 from sharekit.ingest import patterns
 from sharekit.ingest.hosts.addresses import (
@@ -21,6 +23,8 @@ from sharekit.ingest.hosts.addresses import (
     to_text,
 )
 
+# Smaller whole numbers lie in 0.0.0.0/8, and are common as counts.
+LEAST_ADDRESS = 1 << 24
 _PORT = r":[0-9]{1,5}"
 _IPV6 = re.compile(rf"\[([0-9a-fA-F:.]+)\]((?:{_PORT})?)|([0-9a-fA-F:.]+)")
 
@@ -77,6 +81,34 @@ def read_addresses(texts: pa.StringArray, *, integers: bool) -> Iterator[Address
         ports = pa.array([port for address, port in found if address], pa.string())
         rows = from_bytes(b"".join(address for address, _ in found), IPV6)
         yield AddressCells(colons, rows, ports=ports)
+
+
+def ipv4_numbers(texts: pa.StringArray) -> NDArray[np.int64]:
+    """Each cell's IPv4 address as a number, or 0."""
+    numbers = np.zeros(len(texts), np.int64)
+    for cells in read_addresses(patterns.stripped(texts), integers=True):
+        if cells.addresses.shape[1] == IPV4:
+            numbers[cells.chosen] = sort_keys(cells.addresses)
+    return numbers
+
+
+def echo_addresses(
+    texts: pa.StringArray, rows: NDArray[np.integer], addresses: Iterable[NDArray[np.int64]]
+) -> Selection:
+    """The rows whose whole number is one of that row's `addresses`, or the next.
+
+    Mirai numbers a probe with its target's address, and the reply adds one to that.
+    """
+    echoes = np.zeros(len(rows), bool)
+    whole = pc.binary_length(texts).to_numpy() >= len(str(LEAST_ADDRESS))
+    if whole.any():
+        whole[whole] = patterns.matches(texts.filter(whole), r" *[0-9]{8,10}(?:\.0+)? *")
+    if whole.any():
+        numbers = np.zeros(len(texts), np.int64)
+        numbers[whole] = pc.utf8_trim(texts.filter(whole), " ").cast(pa.float64()).to_numpy()
+        for address in addresses:
+            echoes |= (address >= LEAST_ADDRESS) & ((numbers[rows] - address) >> 1 == 0)
+    return echoes
 
 
 def _read_ipv6(text: str) -> tuple[bytes, str]:
