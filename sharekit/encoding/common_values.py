@@ -31,6 +31,7 @@ STEP = "common values"
 # Lengths of period, in seconds, from two years down to a minute.
 PERIODS = tuple(2**power for power in range(26, 5, -4))
 _LABEL_WEIGHT, _CATEGORY_WEIGHT, _NUMBER_WEIGHT, _TIME_WEIGHT = 3.0, 1.5, 0.6, 0.5
+_LEAST_POOL_WEIGHT = 2.5
 # From here up, a number of unknown meaning could be an address or an account.
 _LEAST_IDENTIFIER = 2**24
 _LONG_NUMBER = r"[0-9]{8}|0[xX][0-9a-fA-F]{7}"
@@ -56,7 +57,7 @@ class _Offer:
 def find_common_values(ledger: Ledger, rows: PrivateRows, verdict: Verdict) -> Common:
     offers = [offer for name in verdict.schema.columns for offer in _offers(rows, name, verdict)]
     pooled = len({offer.topic[0] for offer in offers if offer.weight is None})
-    pool_weight = _NUMBER_WEIGHT * pooled**0.5
+    pool_weight = max(_NUMBER_WEIGHT * pooled**0.5, _LEAST_POOL_WEIGHT * bool(pooled))
     norm = float(np.linalg.norm([pool_weight, *(offer.weight or 0 for offer in offers)])) or 1.0
     starts = np.cumsum([0, *(len(offer.values) for offer in offers)])
 

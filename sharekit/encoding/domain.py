@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from sharekit.encoding.cells import FIRST_SENTINEL
 from sharekit.encoding.identifiers import FORMS
-from sharekit.encoding.times import MICROS, tick_micros
+from sharekit.encoding.times import MICROS, first_tick, tick_micros
 from sharekit.ingest.columns import Category, Identifier, Number, Timestamp
 from sharekit.ingest.schema import Schema
 
@@ -167,10 +167,10 @@ class Domain:
             return CategoryField(names, (FORMS,), is_identifier=True)
         if isinstance(column, Timestamp):
             assert column.high is not None
-            seconds = _LONGEST_LAPSE_S if name in self.starts else column.high - column.low
-            ticks = Number(
-                type="number", high=seconds * MICROS // tick_micros(column), grid="universal"
-            )
+            span = column.high * MICROS // tick_micros(column) - first_tick(column)
+            if name in self.starts:
+                span = _LONGEST_LAPSE_S * MICROS // tick_micros(column)
+            ticks = Number(type="number", high=span, grid="universal")
             return NumberField(name, ticks, is_even=name not in self.starts)
         return CategoryField(names, tuple(map(self.schema.vocabulary, names)))
 

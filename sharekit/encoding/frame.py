@@ -166,7 +166,7 @@ def read_frame(
     ambiguous = tuple(
         name
         for name, column in columns.items()
-        if isinstance(column, Timestamp) and _is_ambiguous(parsed[name])
+        if isinstance(column, Timestamp) and parsed[name].has_doubtful_dates
     )
     return Frame(
         name=table.name,
@@ -208,12 +208,6 @@ def _exact_type(name: str, column: Column, parsed: Parsed, counts: NDArray[np.in
     if isinstance(typed, Category) and words.sum() > max(_MANY_WORDS, counts[words].sum() / 2):
         return retyped(column, Identifier(type="text"))
     return typed
-
-
-def _is_ambiguous(parsed: Parsed) -> bool:
-    dates = parsed.dates
-    is_settled = np.isin(parsed.kinds, [Kind.DAY_FIRST, Kind.MONTH_FIRST]).any()
-    return not is_settled and bool((dates.valid & (dates.day_first != dates.month_first)).any())
 
 
 def _categorical(texts: pa.StringArray) -> "pd.Categorical[Any]":

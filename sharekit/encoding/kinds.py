@@ -112,6 +112,14 @@ class Parsed:
             kinds[other] = np.select(list(tests.values()), list(tests), Kind.WORD)
         return kinds
 
+    @property
+    def has_doubtful_dates(self) -> bool:
+        """Whether some are like 01/02/2024 and none settles the order. Exact: owner only."""
+        dates, is_settled = self.dates, np.isin(self.kinds, [Kind.DAY_FIRST, Kind.MONTH_FIRST])
+        return not is_settled.any() and bool(
+            (dates.valid & (dates.day_first != dates.month_first)).any()
+        )
+
 
 def number_tally(tally: NDArray[np.float64]) -> NDArray[np.float64]:
     return tally[len(Kind) :].reshape(NUMBER_CELLS)

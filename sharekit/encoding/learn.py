@@ -98,7 +98,7 @@ def _with_values(column: Category, texts: list[str]) -> Category:
 
 def _with_peaks(column: Number, texts: Mapping[str, float], numbers: Mapping[Any, float]) -> Number:
     spelled: dict[str, str] = {}
-    for text in (*column.sentinels, *list(texts)[:_MAX_SENTINELS]):
+    for text in (*list(texts)[:_MAX_SENTINELS], *column.sentinels):
         spelled.setdefault(value_key(text), text)
     exact = tuple(sorted(list(numbers)[:_MAX_EXACT_NUMBERS]))
     return column.model_copy(update={"sentinels": tuple(sorted(spelled.values())), "exact": exact})

@@ -62,7 +62,7 @@ def _place_times(domain: Domain, values: Values, pairs: list[tuple[str, ...]]) -
     for name, start in domain.starts.items():
         values[name] = values[start] + values[name] * tick_micros(times[name])
     for start, duration, end in domain.schema.spans:
-        length = columns[duration]
+        length = columns[domain.originals.get(duration, duration)]
         assert isinstance(length, Number)
         ticks = np.where(values[duration] < 0, 0, values[duration] + length.lowest_tick)
         micros = _rescaled(ticks, length.decimals, 6, upward=False)

@@ -8,7 +8,7 @@ import numpy as np
 from sharekit.encoding import kinds
 from sharekit.encoding.domain import Ints
 from sharekit.encoding.kinds import KIND_COUNT, NUMBER_CELLS, Kind, type_of
-from sharekit.encoding.numbers import COMMA, NO_MARK, POINT, thousands_marks
+from sharekit.encoding.numbers import COMMA, NO_MARK, POINT, spell_ticks, thousands_marks
 from sharekit.encoding.rows import PrivateRows
 from sharekit.encoding.times import epoch_seconds
 from sharekit.ingest.columns import (
@@ -36,6 +36,8 @@ _BROKEN_SHARE = 0.01
 # More are kept only where the format is padded to them, or the numbers are tiny.
 _USUAL_DECIMALS = 6
 _HIGHEST_PORT = 65_535
+# A vote on kinds has a cell for each kind, each row of numbers, and the usual sentinel.
+_MINUS_ONE = len(Kind) + NUMBER_CELLS[0]
 
 Rule = tuple[str, ...]
 
@@ -69,13 +71,14 @@ def vote_on_types(ledger: Ledger, rows: PrivateRows, noisy_units: int) -> Verdic
     for index, name in enumerate(asked):
         parsed, own = rows.parsed[name], rows.text.columns[name].indices
         row, cell = np.divmod(parsed.kinds - len(Kind), NUMBER_CELLS[1])
-        ballots[:, 1 + 2 * index] = np.where(row < 0, parsed.kinds, len(Kind) + row)[own]
+        kind = np.where(row < 0, parsed.kinds, len(Kind) + row)
+        ballots[:, 1 + 2 * index] = np.where(parsed.numbers.values == -1, _MINUS_ONE, kind)[own]
         ballots[:, 2 + 2 * index] = np.where(row < 0, MISSING, cell)[own]
         marks = np.maximum(marks, parsed.decimal_marks[own])
     ballots[:, 0] = marks
     for index, (key, rule) in enumerate(rules, start=1 + 2 * len(asked)):
         ballots[:, index] = _is_broken(rows, key, rule)
-    kind_cells = [len(Kind) + NUMBER_CELLS[0], NUMBER_CELLS[1]]
+    kind_cells = [_MINUS_ONE + 1, NUMBER_CELLS[1]]
     mark_votes, *votes = noisy_histograms(
         ledger,
         STEP,
@@ -146,7 +149,8 @@ def _typed(
 ) -> Column:
     tally = np.zeros(KIND_COUNT)
     cells: Ints = np.r_[: len(Kind), len(Kind) : KIND_COUNT : NUMBER_CELLS[1]]
-    tally[cells] = _clear(kind_votes)
+    tally[cells], minus_ones = np.split(_clear(kind_votes), [_MINUS_ONE])
+    tally[len(Kind)] += minus_ones[0]
     column = type_of(name, column, tally)
     if not isinstance(column, Number):
         return column
@@ -155,6 +159,7 @@ def _typed(
     is_signed = kinds.number_tally(tally)[kinds.NEGATIVE].any()
     if column.type == "port" and not is_signed:
         decimals, high, style = 0, _HIGHEST_PORT, style if not decimals else "1"
+    minus_one = spell_ticks(np.array([-(10**decimals)]), decimals, style)[0].as_py()
     resolved = Number(
         type=column.type,
         low=-high if is_signed else 0,
@@ -162,7 +167,7 @@ def _typed(
         decimals=decimals,
         grid="universal",
         style=style,
-        sentinels=column.sentinels,
+        sentinels=(*column.sentinels, *[minus_one] * bool(minus_ones[0] and not is_signed)),
     )
     return retyped(column, resolved)
 

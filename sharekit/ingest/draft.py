@@ -4,7 +4,8 @@ import json
 import re
 from typing import Any
 
-from sharekit.ingest.columns import Category, Column, Unknown, retyped
+from sharekit.ingest.columns import Category, Column, retyped
+from sharekit.ingest.headings import column_for
 from sharekit.ingest.schema import Schema
 
 _PREAMBLE = """\
@@ -16,11 +17,13 @@ _PREAMBLE = """\
 """
 
 
-def without_drafted(schema: Schema) -> Schema:
-    """The schema with nothing that came from private rows."""
+def without_drafted(schema: Schema) -> Schema | None:
+    """The schema with nothing that came from private rows; None if that leaves nothing."""
+    if not any(column.public for column in schema.columns.values()):
+        return None
 
     def blank(name: str) -> Column:
-        return Category(type="category") if name == schema.label else Unknown()
+        return Category(type="category") if name == schema.label else column_for(name)
 
     return schema.with_columns(
         {n: c if c.public else retyped(c, blank(n)) for n, c in schema.columns.items()}

@@ -152,7 +152,8 @@ def _lines(file: io.BufferedReader) -> tuple[pa.StringArray, Iterator[pa.StringA
     head = first[:HEAD_LINES].to_pylist()
     if not head:
         raise MismatchError("it is empty; give a table with rows")
-    if 2 * sum(bool(_CONTROL.search(line)) for line in head) > len(head):
+    is_binary = [bool(_CONTROL.search(line)) for line in head]
+    if is_binary[0] and 2 * sum(is_binary) > len(head):
         raise MismatchError(
             "it is not text; give a table as CSV, ARFF, Parquet, JSON lines or a Zeek log. "
             "For a capture, run `sharekit flows` first; for nfdump's own files, `nfdump -o csv`"

@@ -16,6 +16,7 @@ from sharekit.encoding.rows import PrivateRows
 from sharekit.encoding.spelling import count_ballots
 from sharekit.encoding.votes import vote_on_types
 from sharekit.errors import InputError
+from sharekit.ingest.columns import Timestamp
 from sharekit.privacy.counts import noisy_row_count, noisy_unit_count
 from sharekit.privacy.ledger import Ledger
 from sharekit.privacy.records import Records
@@ -122,6 +123,12 @@ def fit(ledger: Ledger, rows: PrivateRows, recipe: Recipe, progress: Progress) -
     if len(encoded.notes) > _LISTED_MISFITS:
         more = len(encoded.notes) - _LISTED_MISFITS
         notes.insert(_LISTED_MISFITS, f"The like holds for fewer values in {more} more case(s).")
+    notes += [
+        f"{name}: its dates could have the day or the month first, and were read as "
+        f"{column.format}. If that is wrong, give its format in a schema."
+        for name, column in domain.schema.columns.items()
+        if isinstance(column, Timestamp) and rows.parsed[name].has_doubtful_dates
+    ]
     if units < 20 * least:
         notes.append(
             f"These are few {_plural(rows)} for this budget, so only common patterns will be right."

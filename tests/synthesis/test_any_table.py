@@ -8,13 +8,24 @@ import re
 import numpy as np
 import pandas as pd
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 import sharekit
 from sharekit import InputError
+from sharekit.encoding.common_values import find_common_values
+from sharekit.encoding.domain import Domain
+from sharekit.encoding.encode import encode
 from sharekit.encoding.frame import read_frame
+from sharekit.encoding.learn import close_schema
+from sharekit.encoding.votes import vote_on_types
+from sharekit.ingest.schema import Schema
+from sharekit.privacy.ledger import Ledger
+from sharekit.privacy.plan import Plan
 from sharekit.privacy.stream import SecureStream
+from sharekit.synth.recipes import RECIPES
 from tests.flows_table import as_json, flow_rows
-from tests.kdd import write_lines
+from tests.kdd import codes, private_rows, write_lines
 
 REAL = pd.DataFrame(flow_rows(3_000))
 POOL = ipaddress.ip_network("198.18.0.0/15")
@@ -102,6 +113,43 @@ def test_identifiers_are_invented_however_common_the_real_ones_are(tmp_path):
 def test_times_keep_their_format(spell, pattern):
     made = synth(REAL[["proto"]].assign(time=spell(pd.to_datetime(REAL["start_time"])))).table
     assert made["time"].astype(str).str.fullmatch(pattern).mean() > 0.97
+
+
+ODD_CELLS = (
+    st.text("0123456789.,:-+/eExTZ%()' M", max_size=26)
+    | st.text(max_size=9)
+    | st.sampled_from(
+        [
+            "1e999",
+            "-1e308",
+            "1e-999",
+            "9" * 400,
+            "0x" + "f" * 15,
+            "31/02/2024 25:61",
+            "0001-01-01",
+            "9999-12-31 23:59:59.999999999999+99:99",
+            "+.5",
+            "1 Jan 2024",
+        ]
+    )
+)
+
+
+@settings(max_examples=20)
+@given(st.lists(ODD_CELLS, min_size=1, max_size=30))
+def test_no_cell_stops_the_learning_or_the_encoding(cells):
+    # Without noise, two equal cells are common, so the odd ones reach the learned schema too.
+    real = REAL[:70].astype(str).assign(other=(cells * 70)[:70])
+    odd = pd.DataFrame(dict.fromkeys(real, cells * 2))
+    rows = private_rows(pd.concat([real, odd]))
+    ledger = Ledger(Plan.without_privacy(RECIPES["classes"].queries(learns=True)))
+    verdict = vote_on_types(ledger, rows, len(rows.units))
+    common = find_common_values(ledger, rows, verdict)
+    schema = close_schema(rows.schema, verdict, common, len(rows.units)).schema
+    assert Schema.model_validate_json(schema.model_dump_json()).columns == schema.columns
+    domain = Domain(schema)
+    cells = codes(encode(rows, domain, verdict.thousands).cells)
+    assert ((cells >= -1) & (cells < [field.size for field in domain.fields])).all()
 
 
 def test_decimal_commas_and_formulas(tmp_path):

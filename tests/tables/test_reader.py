@@ -206,6 +206,21 @@ def test_one_odd_cell_of_a_dataframe_changes_no_other_row(odd):
     assert_one_row_more_at_most(opened(pd.concat([extra, frame]))[1], opened(frame)[1])
 
 
+@pytest.mark.parametrize(
+    ("line", "is_row"),
+    [
+        ("Total,9,9,", False),
+        (",[B],(s),", False),
+        ("Lab traffic,,,", False),
+        ("total,9,9,x", True),
+        ("-,-,-,-", True),
+    ],
+)
+def test_a_spreadsheets_remarks_are_no_rows(tmp_path, line, is_row):
+    path = write_lines(tmp_path / "t.csv", ["proto,bytes,duration,label", line, *MIXED, line])
+    assert len(opened(path)[1]) == len(MIXED) + 2 * is_row
+
+
 def test_a_header_alone_settles_the_separator_and_the_width(tmp_path):
     lines = ["serror_rate;rerror_rate;count", *["0,5;0,5;"] * 120, "1,0;0,5;7"]
     table, rows = opened(write_lines(tmp_path / "t.csv", lines))

@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 from sharekit.ingest.formats.reading import HEAD_LINES, Reading, TextChunk
 from sharekit.ingest.layout import Layout, MismatchError
 from sharekit.ingest.matching import check_width
-from sharekit.ingest.patterns import Mask
+from sharekit.ingest.patterns import Mask, found
 
 LITERAL = r'-?(?:0|[1-9][0-9]*)(?:\.[0-9]+)?(?:[eE][+-]?[0-9]+)?|true|false|null|(?s:[\[{"].*)'
 # Joins the keys that lead to a nested value.
@@ -42,6 +42,7 @@ class Pairs:
     values: pa.LargeStringArray
     rows: NDArray[np.int64]
     damaged: Mask
+    skipped_lines: int
 
     def column(self, key: str) -> pa.DictionaryArray:
         index = pc.index(self.keys.dictionary, key).as_py()
@@ -79,15 +80,17 @@ def read_json(blocks: Iterable[pa.StringArray], choose_keys: ChooseKeys) -> Read
     check_width(len(keys))
     paths = tuple(tuple(key.split(PATH_SEPARATOR)) for key in keys)
     layout = Layout(format="json", headings=tuple(map(heading_of, keys)), key_paths=paths)
-    chunk = TextChunk(list(map(pairs.column, keys)), pairs.damaged)
+    chunk = TextChunk(list(map(pairs.column, keys)), pairs.damaged, pairs.skipped_lines)
     return Reading(layout, len(keys), iter([chunk]))
 
 
 def _read_pairs(blocks: Iterable[pa.StringArray]) -> Pairs:
-    keys, values = [], []
+    keys, values, skipped_lines = [], [], 0
     sizes: list[int] = []
     for block in blocks:
-        rows = list(map(_cells, block.to_pylist()))
+        objects = block.filter(found(block, r"^\s*\{"))
+        skipped_lines += len(block) - len(objects)
+        rows = list(map(_cells, objects.to_pylist()))
         keys.append(pa.array([k for row in rows for k in row], pa.string()).dictionary_encode())
         values.append(pa.array([v for row in rows for v in row.values()], pa.large_string()))
         sizes += map(len, rows)
@@ -96,6 +99,7 @@ def _read_pairs(blocks: Iterable[pa.StringArray]) -> Pairs:
         pa.concat_arrays(values),
         np.repeat(np.arange(len(sizes)), sizes),
         np.equal(sizes, 0),
+        skipped_lines,
     )
 
 

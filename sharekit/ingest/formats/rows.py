@@ -11,7 +11,7 @@ import pyarrow.csv
 from numpy.typing import NDArray
 
 from sharekit.ingest.formats.reading import TextChunk
-from sharekit.ingest.patterns import Mask, matches
+from sharekit.ingest.patterns import Mask, found, matches
 
 # How many lines a row with quoted line breaks may take.
 _MAX_ROW_LINES = 10_000
@@ -24,6 +24,7 @@ class Splitter:
     width: int
     quoting: bool = True
     header: str | None = None
+    has_remarks: bool = False
 
     def chunks(self, blocks: Iterable[pa.StringArray]) -> Iterator[TextChunk]:
         waiting = pa.array([], pa.string())
@@ -87,12 +88,23 @@ class Splitter:
                 texts[start], whole[start], kept[start + 1 : end], done = row, True, False, end
         return pa.array(texts).filter(kept), whole[kept]
 
+    def _is_remark(self, lines: pa.StringArray) -> Mask:
+        """A title, or a row of units or totals, which a spreadsheet pads to the full width."""
+        sep = f"\\x{ord(self.delimiter):02x}"
+        unit = rf"(?:-|[(\[][^{sep}]{{1,20}}[)\]])?"
+        title = rf"[^{sep}]*[A-Za-z]{{2}}[^{sep}]*{sep}{{3,}}"
+        totals = rf'(?i:"?(?:grand )?(?:totals?|sum):?"?){sep}.*'
+        is_remark = matches(lines, f"{title}|{totals}|{unit}(?:{sep}{unit})*")
+        is_remark[is_remark] = found(lines.filter(is_remark), f"^{sep}|{sep}{sep}|{sep}$")
+        return is_remark
+
     def _split(self, lines: pa.StringArray, whole: Mask) -> TextChunk:
-        records = whole.copy()
+        records, is_remark = whole.copy(), self.has_remarks and self._is_remark(lines)
         if not whole.all():
             # A line with under half of a row's separators is a note or a footer.
             records |= 2 * np.asarray(pc.count_substring(lines, self.delimiter)) >= self.width
             lines = pc.if_else(whole, lines, self.delimiter * (self.width - 1))
+        records &= np.logical_not(is_remark)
         if self.header is not None:
             header = self._fitted(pa.array([self.header]))[0][0]
             records &= ~np.asarray(pc.equal(lines, header))

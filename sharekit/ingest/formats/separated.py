@@ -19,6 +19,7 @@ from sharekit.ingest.header import (
 )
 from sharekit.ingest.layout import Delimiter, Layout, MismatchError
 from sharekit.ingest.matching import check_width
+from sharekit.ingest.schema import name_key
 
 # The comma comes last, since it may be the decimal mark.
 _DELIMITERS: tuple[Delimiter, ...] = (";", "\t", "|", ",")
@@ -48,7 +49,7 @@ def read_separated(
     if delimiter == " ":
         blocks = (pc.replace_substring_regex(pc.utf8_trim(b, " "), "  +", " ") for b in blocks)
         header = header and re.sub("  +", " ", header.strip(" "))
-    chunks = Splitter(delimiter, width, header=header).chunks(blocks)
+    chunks = Splitter(delimiter, width, header=header, has_remarks=width > 2).chunks(blocks)
     return Reading(
         Layout(format="csv", delimiter=delimiter, headings=headings), width, chunks, rows
     )
@@ -80,10 +81,11 @@ def _delimiter_of(line: str) -> Delimiter:
 def _first_full_line(head: list[str], expected: Expectation) -> tuple[int, Delimiter]:
     """The line after any titles, and the separator. A clear header settles both by itself."""
     delimiters = list(map(_delimiter_of, head))
-    most = 0
+    most, wanted = 0, set(map(name_key, expected.named))
     for index, (line, delimiter) in enumerate(zip(head, delimiters, strict=True)):
         cells, filled = _split(line, delimiter), _filled(line, delimiter)
-        is_clear = filled > 2 and delimiter != " " and is_familiar_header(cells)
+        is_clear = delimiter != " " and filled > 2 and is_familiar_header(cells)
+        is_clear |= delimiter != " " and not index and bool(wanted & set(map(name_key, cells)))
         # Titles fill few columns. After a data row, this is only a repeated header.
         if 2 * most <= filled > 1 and (is_clear or is_certain_header(cells, expected)):
             return index, delimiter
