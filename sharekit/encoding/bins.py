@@ -19,7 +19,7 @@ MIN_BIN_STDS = 4.0
 MAX_PEAKS = 48
 TIME_BIN_SHARE = 0.1
 # Training time grows with the square of the number of bins.
-USUAL_WIDTH = 1_000
+USUAL_WIDTH = 800
 
 
 @dataclass(frozen=True)

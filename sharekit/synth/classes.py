@@ -84,9 +84,11 @@ def fit_classes(
     alphabet: Alphabet,
     marginals: Floats,
     labels: LabelGroups,
+    is_word: NDArray[np.bool_],
     rng: np.random.Generator,
     progress: Progress,
 ) -> Mixture:
+    """`is_word` marks the positions of learned categories, which a label may rule out."""
     group_count = len(labels.sizes)
     possible = np.ones((group_count, alphabet.width), dtype=bool)
     possible[:, alphabet.positions(0)] = labels.group_of_bin == np.arange(group_count)[:, None]
@@ -129,7 +131,7 @@ def fit_classes(
             classes = _split(alphabet, classes, classes.sizes > least, rng)
         progress("Finding traffic classes", done, len(ROUND_NAMES))
     _drop_unseen_labels(alphabet, classes)
-    _drop_foreign_values(alphabet, classes, marginals)
+    _drop_foreign_values(alphabet, classes, marginals * is_word)
     return Mixture(np.maximum(classes.sizes, 1), classes.tables)
 
 

@@ -81,12 +81,14 @@ def fit(ledger: Ledger, rows: PrivateRows, recipe: Recipe, progress: Progress) -
     # This generator starts weights and splits, and draws fakes. No guarantee rests on it.
     rng = np.random.default_rng()
     if recipe.class_share:
+        is_word = [getattr(domain.schema.columns[f.names[0]], "open", False) for f in domain.fields]
         mixture = fit_classes(
             ledger,
             records,
             alphabet=alphabet,
             marginals=marginals,
             labels=group_labels(domain, bins[0], histograms[0]),
+            is_word=np.repeat(is_word, alphabet.sizes),
             rng=rng,
             progress=progress,
         )
