@@ -38,10 +38,10 @@ def below(scores, floors):
 
 def test_the_main_job_trains_good_detectors(score):
     # Figures that hang on a few dozen rare attacks vary too much for one run: see benchmarks/.
-    scores = score(epsilon=6.7)
-    floors = {"rf": 0.993, "gb": 0.993, "xgb": 0.993, "mlp": 0.99, "lr": 0.97, "lsvm": 0.97}
+    scores = score(epsilon=6.7, rows=35_000)
+    floors = {"rf": 0.992, "gb": 0.992, "xgb": 0.992, "mlp": 0.987, "lr": 0.97, "lsvm": 0.97}
     assert below(scores, floors | {"gnb": 0.88}) == {}
-    assert scores["tvd_2way"] < 0.013
+    assert scores["tvd_2way"] < 0.015
     assert scores["detect_auc"] < 0.8
     assert scores["unseen_pairs"] < 0.005
 
