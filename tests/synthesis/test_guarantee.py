@@ -106,9 +106,7 @@ class Replay:
         monkeypatch.setattr(np.random, "default_rng", lambda seed=None: seeded(0))
 
 
-@pytest.mark.parametrize(
-    ("recipe", "extras"), [("default", ["outside"]), ("paper", ["extreme"])]
-)
+@pytest.mark.parametrize(("recipe", "extras"), [("default", ["outside"]), ("paper", ["extreme"])])
 def test_a_row_reaches_the_release_only_through_bounded_noisy_answers(
     tmp_path, monkeypatch, recipe, extras
 ):
@@ -211,7 +209,9 @@ def test_a_value_held_by_one_row_appears_in_no_output(tmp_path):
     outside = changed(LINES[0], service="only-one-row", src_bytes=987_654_321, label="normal")
     inside = changed(LINES[0], protocol_type="tcp", service="http_2784", label="sqlattack")
     stream = SecureStream(_key=b"s" * 32)
-    release = run(tmp_path / "run", [outside, inside, *LINES], rows=50_000, recipe="classes", _stream=stream)
+    release = run(
+        tmp_path / "run", [outside, inside, *LINES], rows=50_000, recipe="classes", _stream=stream
+    )
     assert "only-one-row" in " ".join(release.owner_notes)
     for content in released_bytes(release):
         assert b"only-one-row" not in content
