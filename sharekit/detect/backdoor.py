@@ -11,7 +11,7 @@ from sklearn.utils import _safe_indexing
 from sharekit.detect.backdoor_model import DISPUTED_LOSS, MAX_CLASSES, UNKNOWN, BackdoorModel, doubt
 from sharekit.detect.estimator import Detector, check_choice
 from sharekit.detect.features import as_records, learn_features
-from sharekit.detect.table_features import TableFeatures, text_of
+from sharekit.detect.table_features import TableFeatures, places_of, text_of
 from sharekit.detect.training import Noise, Training, at_most, generator_from, train
 from sharekit.detect.triggers import find_triggers
 from sharekit.encoding.frame import Frame
@@ -172,8 +172,7 @@ def _encoded(model: BackdoorModel, X: Any, y: Any) -> tuple[NDArray[Any], NDArra
     rows, (codes, texts) = model.features.compact(as_records(X)), _label_texts(y)
     if len(codes) != len(rows):
         raise InputError(f"it has {len(rows):,} records but {len(codes):,} labels; give one each")
-    places = {name: place for place, name in enumerate(model.classes)}
-    return rows, np.array([places.get(text, UNKNOWN) for text in texts], np.int64)[codes]
+    return rows, places_of(texts, model.classes, UNKNOWN)[codes]
 
 
 def _examined(

@@ -73,15 +73,16 @@ class LogDetector(UnlabelledDetector[LogModel]):
         self.training_ = (PAPER_TRAINING if self.paper else TRAINING).changed(
             self.noise_multiplier, self.steps
         )
-        records, templates, session = _listed(X), None, None
+        # A stray empty line must not teach that a session can do without every event.
+        records, templates, session = [r for r in _listed(X) if not _is_blank(r)], None, None
+        if not records:
+            raise InputError("it has no events to learn from; give a log with some")
         if self.raw:
             masks, session = masked(records), self._session_in(records)
             templates = mine(*masks)
             sessions = of_raw_lines(records, masks, templates, session)
         else:
             sessions = of_sequences(records)
-        if not len(sessions.events):
-            raise InputError("it has no events to learn from; give a log with some")
         commonest = np.argsort(-np.bincount(sessions.events), kind="stable")
         model = LogModel(
             rule=self.rule,  # type: ignore[arg-type]
@@ -119,12 +120,9 @@ class LogDetector(UnlabelledDetector[LogModel]):
         """
         model, records = self._fitted(), _listed(X)
         if model.templates is None:
-            sessions = of_sequences(records)
+            scores = model.scores(of_sequences(records))
         else:
-            sessions = of_raw_lines(records, None, model.templates, model.session)
-        scores = model.scores(sessions).iloc[sessions.of_records].reset_index(drop=True)
-        if sessions.details is not None:
-            scores = scores.join(sessions.details)
+            scores = _raw_scores(model, model.templates, records)
         self._flag(scores, budget, threshold)
         scores["reasons"] = scores["reasons"].where(scores["flagged"], "")
         return scores
@@ -174,3 +172,23 @@ def _listed(records: Any) -> list[Any]:
     if isinstance(records, str | pd.DataFrame) or not len(records := list(records)):
         raise InputError("it has no sequences or lines; give a list of them, one for each record")
     return ["" if record is None or isinstance(record, float) else record for record in records]
+
+
+def _is_blank(record: Any) -> bool:
+    return not len(record.strip() if isinstance(record, str) else record)
+
+
+def _raw_scores(model: LogModel, templates: Sequence[str], lines: list[str]) -> pd.DataFrame:
+    """Blank lines are no events, and score zero."""
+    filled = [place for place, line in enumerate(lines) if line.strip()]
+    if not filled:
+        raise InputError("it has only blank lines; give a log with events")
+    sessions = of_raw_lines([lines[place] for place in filled], None, templates, model.session)
+    scores = model.scores(sessions).iloc[sessions.of_records].reset_index(drop=True)
+    found = pd.concat([scores, sessions.details], axis=1).set_axis(filled)
+    return pd.DataFrame(
+        {
+            name: part.reindex(range(len(lines)), fill_value=0 if part.dtype.kind in "if" else "")
+            for name, part in found.items()
+        }
+    )

@@ -1,6 +1,7 @@
 """How a table's rows become a network's inputs. The scales and vocabularies are the raw data's."""
 
 import re
+from collections.abc import Sequence
 from typing import Annotated, Any, Literal
 
 import numpy as np
@@ -83,8 +84,7 @@ class _Category(Document):
         codes, texts = _texts(cells)
         if self.kind == "port":
             texts = texts.where(texts.isin(self.values) | ~_is_high_port(texts), _PASSING_PORT)
-        places = {value: place for place, value in enumerate(self.values)}
-        return np.array([places.get(text, len(self.values)) for text in texts])[codes]
+        return places_of(list(texts), self.values, len(self.values))[codes]
 
     def spell(self, value: float) -> str:
         return (*self.values, "(a rare value)")[int(value)] or "(missing)"
@@ -207,6 +207,13 @@ def text_of(value: Any) -> str:
     if pd.isna(value):
         return ""
     return str(value).removesuffix(".0") if isinstance(value, float | np.floating) else str(value)
+
+
+def places_of(texts: Sequence[str], known: Sequence[str], otherwise: int) -> NDArray[np.int64]:
+    """Where each text is among the known ones, in another letter case if need be."""
+    places = {value.casefold(): place for place, value in enumerate(known)}
+    places |= {value: place for place, value in enumerate(known)}
+    return np.array([places.get(t, places.get(t.casefold(), otherwise)) for t in texts], np.int64)
 
 
 def _is_high_port(texts: "pd.Index[str]") -> NDArray[np.bool_]:

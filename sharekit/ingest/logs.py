@@ -25,7 +25,7 @@ from sharekit.ingest.schema import name_key
 from sharekit.ingest.table import open_table
 
 FORMATS = ("auto", "sequences", "raw")
-MAX_CHARACTERS = 2_000_000_000
+MAX_CHARACTERS, _BLOCK_CHARACTERS = 2_000_000_000, 1 << 24
 _SEQUENCE_HEADINGS = ("sequence", "eventsequence", "sequences", "events", "features")
 _MESSAGE_HEADINGS = ("content", "message", "msg")
 _EVENT_HEADINGS = ("eventid", "event", "eventtype")
@@ -45,12 +45,14 @@ class Log:
     is_raw: bool
     of_records: NDArray[np.intp] | None = None
     """Where a table has a row for each event: the sequence that each row is part of."""
+    labels: list[str] | None = None
+    """For each of `lines`, from the column asked for, if there is one."""
 
 
 def read_log(source: Any, *, raw: bool | None = None, label: str | None = None) -> Log:
     """From a file, a DataFrame, or a list of lines or of sequences. Every line is a record.
 
-    `raw` is guessed if it is None. `label` must be a heading, and is not read.
+    `raw` is guessed if it is None. `label` is a heading, which may be absent.
     """
     if isinstance(source, pd.DataFrame):
         return _of_table(source, "the DataFrame", raw, label)
@@ -64,8 +66,6 @@ def read_log(source: Any, *, raw: bool | None = None, label: str | None = None) 
         cells = {n: c.texts.take(c.indices).to_pylist() for n, c in enumerate(columns)}
         frame = pd.DataFrame(cells).set_axis(list(table.layout.headings or cells), axis=1)
         return _of_table(frame, str(source), raw, label)
-    if label is not None:
-        raise InputError(f"{source} has no header, so no column {label!r}; leave out --label")
     if _is_raw(lines) if raw is None else raw:
         return Log(lines, True)
     return Log(_spaced(_without_keys(lines)), False)
@@ -77,21 +77,21 @@ def _lines(path: Path) -> list[str]:
             file = unpacked(stack.enter_context(path.open("rb")), stack)
             encoding = "utf-16" if file.peek(2)[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig"
             text = io.TextIOWrapper(file, encoding, errors="replace")
-            lines, size = [], 0
-            while block := text.readlines(1 << 24):
-                size += sum(map(len, block))
-                if size > MAX_CHARACTERS:
+            blocks = []
+            while block := text.read(_BLOCK_CHARACTERS):
+                blocks.append(block)
+                if len(blocks) * _BLOCK_CHARACTERS > MAX_CHARACTERS:
                     raise MismatchError("it has over 2 GB of text; split it")
-                lines += [line.rstrip("\n") for line in block]
     except MismatchError as error:
         raise InputError(f"cannot use {path}: {error}") from error
     except (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile) as error:
         cause = getattr(error, "strerror", None) or "it is damaged or cut short"
         raise InputError(f"cannot read {path}: {cause}; give the path of a whole log") from error
-    head = "".join(lines[:100])
+    head = "".join(blocks[:1])[:10_000]
     if len(re.findall(r"[\x00-\x08\x0e-\x1a]", head)) > len(head) / 50:
         raise InputError(f"cannot use {path}: it is not text; give a log or sequences of events")
-    return lines
+    lines = "".join(blocks).split("\n")
+    return lines if lines[-1] else lines[:-1]
 
 
 def _is_header(line: str) -> bool:
@@ -103,21 +103,22 @@ def _is_header(line: str) -> bool:
 
 def _of_table(table: pd.DataFrame, name: str, raw: bool | None, label: str | None) -> Log:
     places = {name_key(str(heading)): place for place, heading in enumerate(table)}
-    if label is not None and name_key(label) not in places:
-        raise InputError(f"{name} has no column {label!r}; correct --label, or leave it out")
 
     def column(headings: tuple[str, ...]) -> "pd.Series[Any] | None":
         place = next((places[heading] for heading in headings if heading in places), None)
         return None if place is None else table.iloc[:, place].astype(object).fillna("").map(str)
 
+    labels = None if label is None else column((name_key(label),))
+    listed = None if labels is None else labels.tolist()
     if (sequences := column(_SEQUENCE_HEADINGS)) is not None and not raw:
-        return Log(_spaced(sequences.tolist()), False)
+        return Log(_spaced(sequences.tolist()), False, labels=listed)
     events, sessions = column(_EVENT_HEADINGS), column(_SESSION_HEADINGS)
     if events is not None and sessions is not None and not raw:
         owners = pd.factorize(sessions)[0]
-        return Log(events.groupby(owners).agg(list).tolist(), False, owners)
+        listed = None if labels is None else labels.groupby(owners).last().tolist()
+        return Log(events.groupby(owners).agg(list).tolist(), False, owners, listed)
     if (messages := column(_MESSAGE_HEADINGS)) is not None and raw is not False:
-        return Log(messages.tolist(), True)
+        return Log(messages.tolist(), True, labels=listed)
     wanted = {None: "sequence or message", True: "message", False: "sequence"}[raw]
     raise InputError(f"{name} has no column called {wanted}; give the log's column that heading")
 

@@ -77,7 +77,8 @@ def run(setting: Setting) -> Results:
     }
     notes = [
         f"False positives are counted on {len(normal):,} normal sessions, and scaled to "
-        f"{NORMAL_SESSIONS:,}. Only 'best k' is chosen with the test labels, as in the paper.",
+        f"{NORMAL_SESSIONS:,}. Only 'best k' is chosen with the test labels, as in the paper; "
+        "it also flags every session of 10 events or fewer.",
         f"{sweeps.EPSILON_NOTE} An example is one window of events, not a session.",
     ]
     return Results(tables, {"normal_sessions": len(normal), "hdfs": cells}, draw, notes)
@@ -96,7 +97,8 @@ def _measure(
     shuffled = np.random.default_rng(repeat).permutation(np.array(abnormal, object)).tolist()
     count = round(len(train) * share / (1 - share))
     detector = LogDetector(noise_multiplier=noise, paper=paper).fit(train + shuffled[:count])
-    found = detector.report(normal + shuffled[count:])
+    tested = normal + shuffled[count:]
+    found = detector.report(tested)
     is_abnormal = np.arange(len(found)) >= len(normal)
 
     def judged(flagged: "pd.Series[Any]") -> Cell:
@@ -104,12 +106,14 @@ def _measure(
         hits, misses = int(flagged[is_abnormal].sum()), int((~flagged[is_abnormal]).sum())
         return {"f1": 200 * hits / (2 * hits + false + misses), "fp": false, "fn": misses}
 
-    by_k = [judged(found["rank"] > k) | {"k": k} for k in range(1, 21)]
+    # DeepLog has no prediction for a session too short to fill a window; flag those outright.
+    is_short = np.array([len(line.split()) <= detector.window for line in tested])
+    by_k = [judged((found["rank"] > k) | is_short) | {"k": k} for k in range(1, 21)]
     papers = _PAPER.get(noise) if share == 0 else None
     rules = {
         "combined": judged(found["flagged"]),
         "unseen_set": judged(found["same_set"] == 0),
-        "top_9": by_k[8],
+        "top_9": judged(found["rank"] > 9),
         "probability": judged(found["dp_loss"] > -math.log(1e-5)),
         "best_k": max(by_k, key=lambda figures: figures["f1"]),
         "paper": dict(zip(("f1", "fp", "fn"), papers or (None,) * 3, strict=True)),

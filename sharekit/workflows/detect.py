@@ -8,14 +8,14 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from sharekit.detect.alerts import DEFAULT_BUDGET, check_alerts
-from sharekit.errors import UsageError
+from sharekit.errors import InputError, UsageError
 from sharekit.files import atomic_write, check_outputs
 from sharekit.ingest.layout import Layout, compression_of
 from sharekit.ingest.logs import FORMATS, read_log
 from sharekit.ingest.writer import OutputColumn, layout_for, write_table
 from sharekit.privacy.stream import SecureStream
 from sharekit.progress import Progress, silent
-from sharekit.workflows.detect_inputs import Dataset, blamed_on
+from sharekit.workflows.detect_inputs import Dataset, blamed_on, name_of, normal_lines
 
 if TYPE_CHECKING:
     from sharekit.detect.estimator import Detector
@@ -195,13 +195,15 @@ def _logs(job: _Job) -> Detection:
     label, alerts = job.reading["label"], job.alerts
     if job.model is not None:
         detector = LogDetector.load(job.model)
-        log = read_log(job.data, raw=detector.model_.templates is not None, label=label)
-    else:
-        teacher = read_log(job.teacher, raw=raw, label=label if job.train is None else None)
-        log = teacher if job.train is None else read_log(job.data, raw=teacher.is_raw, label=label)
+        raw = detector.model_.templates is not None
+    teacher = read_log(job.teacher, raw=raw, label=label or "label")
+    log = teacher if job.train is None else read_log(job.data, raw=teacher.is_raw, label=label)
+    if label is not None and teacher.labels is None and log.labels is None:
+        raise InputError(f"{name_of(job.data)} has no column {label!r}; correct or drop --label")
+    if job.model is None:
         with blamed_on(job.teacher):
             detector = LogDetector(raw=teacher.is_raw, **job.settings)
-            detector.fit(teacher.lines, **job.fitting)
+            detector.fit(log.lines if job.train is None else normal_lines(teacher), **job.fitting)
         # No session is new to a detector that learned it, so its own threshold would flag none.
         judges_itself = job.train is None and detector.rule in ("combined", "unseen-set")
         if judges_itself and alerts == {"budget": None, "threshold": None}:

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from sharekit.encoding.frame import Frame, read_frame
 from sharekit.errors import InputError
 from sharekit.ingest.arrays import Arrays, check_array_output, holds_arrays, read_arrays
+from sharekit.ingest.logs import Log
 from sharekit.ingest.writer import layout_for
 
 
@@ -27,6 +28,15 @@ def blamed_on(source: Any) -> Iterator[None]:
         yield
     except InputError as error:
         raise InputError(f"cannot use {name_of(source)}: {error}") from error
+
+
+def normal_lines(log: Log) -> list[Any]:
+    """What a log's labels call normal, or all of it if they never do."""
+    names = set(log.labels or ())
+    normal = {n for n in names if Frame.is_harmless(n) or n.casefold() in ("-", "success")}
+    if not log.labels or not normal:
+        return log.lines
+    return [line for line, label in zip(log.lines, log.labels, strict=True) if label in normal]
 
 
 @dataclass(frozen=True)

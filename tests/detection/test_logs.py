@@ -58,8 +58,16 @@ def test_each_kind_of_anomaly_is_flagged_with_its_reason(here):
 )
 def test_the_single_rules(options, flagged):
     later = [[1, 2, 3], [2, 1, 3], [1, 2, 4]]
-    found = sharekit.detect("logs", later, train=["1 2 3"] * 100, steps=40, window=2, **options)
+    found = sharekit.detect(
+        "logs", later, train=["1 2 3", " "] * 100, steps=40, window=2, **options
+    )
     assert list(found.scores["flagged"]) == flagged
+
+
+def test_only_normal_rows_of_a_labelled_training_log_are_learned(here):
+    (here / "t.csv").write_text("Sequence,Label\n" + "1 2,Normal\n1 3,Anomaly\n" * 20)
+    found = sharekit.detect("logs", ["1 2", "1 3"], train="t.csv", steps=1, window=1)
+    assert list(found.scores["reasons"]) == ["", "new event 3"]
 
 
 def test_rare_events_that_never_met_break_no_habit():
@@ -73,12 +81,12 @@ def test_rare_events_that_never_met_break_no_habit():
 def test_a_raw_log_is_scored_line_by_line(here, options):
     lines = read_log(EXAMPLES / "server.log.gz").lines
     normal = [line for line in lines if "r149" not in line]
-    later = [line.replace("2025-03-01", "2026-11-30") for line in lines]
+    later = [line.replace("2025-03-01", "2026-11-30") for line in lines] + [""]
     sharekit.detect("logs", normal, save_model="m", steps=10, window=2, **options)
     found = sharekit.detect("logs", later, model="m").scores
     odd = "r149" if options else "ERROR"
-    assert list(found["flagged"]) == [odd in line for line in lines]
-    assert found["template"].nunique() == 7
+    assert list(found["flagged"]) == [odd in line for line in later]
+    assert found["template"][:-1].nunique() == 7
 
 
 def test_templates_keep_the_verb_and_lose_the_values():

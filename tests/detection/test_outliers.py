@@ -29,7 +29,9 @@ def normal(flows):
 def test_a_changed_cell_is_flagged_and_named(normal):
     later = normal[:100].astype({"bytes": float})
     later.loc[0, "bytes"], later.loc[1, "service"], later.loc[2, "peers"] = 1e12, "irc", np.nan
+    later.loc[3, "state"] = "CLOSED"
     found = OutlierDetector(budget=0.01).fit(normal[100:]).report(later)
+    assert found["rarity"][3] < 2
     assert set(found.nlargest(3, "score").index) == {0, 1, 2}
     assert [text.split("; ")[0] for text in found["reasons"][:3]] == ["bytes", "service", "peers"]
     assert ((found["reasons"] != "") == found["flagged"]).all()
