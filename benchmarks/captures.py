@@ -7,6 +7,7 @@ It needs traceanon (Debian's libtrace-tools), GNU time, and 7 GB of room for sim
 """
 
 import argparse
+import os
 import resource
 import shutil
 import statistics
@@ -188,7 +189,7 @@ def main() -> None:
     parser.add_argument("--part", choices=["evaluate", "tables"], help="time that instead")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory(dir=options.folder) as name:
-        folder = Path(name)
+        folder, os.environ["SHAREKIT_HOME"] = Path(name), name
         trace, key, out = folder / "trace.pcap", folder / "key", folder / "out"
         key.write_text(KEY.hex())
         if options.part:

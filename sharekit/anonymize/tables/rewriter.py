@@ -142,8 +142,7 @@ class TableRewriter:
     ) -> list[pa.StringArray]:
         @functools.cache
         def addresses(name: str) -> NDArray[np.int64]:
-            rows = np.asarray(columns[name].indices)
-            return ipv4_numbers(columns[name].dictionary)[rows]
+            return ipv4_numbers(columns[name].dictionary).take(np.asarray(columns[name].indices))
 
         mapped = [name for name in columns if self._plan[name] is Treatment.ADDRESS]
         block = []
