@@ -1,10 +1,16 @@
 import os
+import signal
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import settings
+
+from sharekit.cli.main import main
+from sharekit.synth.recipes import RECIPES
 
 settings.register_profile("quick", derandomize=True, max_examples=50, deadline=None, database=None)
 settings.load_profile("quick")
@@ -34,5 +40,27 @@ def cli(tmp_path):
         command = [sys.executable, "-m", "sharekit", *map(str, arguments)]
         options = {"cwd": tmp_path, "capture_output": True, "text": True} | options
         return subprocess.run(command, check=False, **options)
+
+    return run
+
+
+@pytest.fixture
+def _brief_training(monkeypatch):
+    for name, recipe in RECIPES.items():
+        monkeypatch.setitem(RECIPES, name, replace(recipe, steps=5))
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch, capsys):
+    """Like `cli`, but in this process, which has the libraries loaded."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(signal, "signal", lambda *_: None)
+
+    def run(*arguments):
+        monkeypatch.setattr(sys, "argv", ["sharekit", *map(str, arguments)])
+        with pytest.raises(SystemExit) as ended:
+            main()
+        stdout, stderr = capsys.readouterr()
+        return SimpleNamespace(returncode=ended.value.code, stdout=stdout, stderr=stderr)
 
     return run

@@ -9,6 +9,7 @@ import typer
 
 import sharekit
 from sharekit.cli.console import progress_bars, say
+from sharekit.cli.verdict import give_verdict
 from sharekit.errors import UsageError
 
 if TYPE_CHECKING:
@@ -84,6 +85,10 @@ def synth(
     save_model: Annotated[
         str | None, typer.Option(metavar="FILE", help="Keep the model, for `sharekit sample`.")
     ] = None,
+    report: Annotated[
+        str | None,
+        typer.Option(metavar="FILE.html", help="Hold a fifth out, and evaluate the release."),
+    ] = None,
     unsafe_no_privacy: Annotated[
         bool,
         typer.Option("--unsafe-no-privacy", help="Add no noise. The output must not be shared."),
@@ -95,7 +100,7 @@ def synth(
 
     \b
     Examples:
-      sharekit synth KDDTrain+.txt --epsilon 6.7
+      sharekit synth KDDTrain+.txt --epsilon 6.7 --report report.html
       sharekit synth KDDTrain+.txt --epsilon 1 -o shared.csv --save-model kdd.model
       sharekit synth conn.*.log.gz --epsilon 6.7 --unit id.orig_h
     """
@@ -113,10 +118,14 @@ def synth(
             header=header,
             recipe=recipe,
             save_model=save_model,
+            report=report,
             unsafe_no_privacy=unsafe_no_privacy,
             progress=progress,
         )
     _report(release)
+    if release.evaluation is not None:
+        say("")
+        give_verdict(release.evaluation)
 
 
 def sample(

@@ -6,12 +6,13 @@ from typing import Annotated
 import typer
 
 import sharekit
-from sharekit.cli.console import progress_bars
-from sharekit.cli.verdict import give_verdict
+from sharekit.cli.console import progress_bars, say
+from sharekit.cli.verdict import EXIT_FAILED_CHECKS, give_verdict
 
 
 def register(app: typer.Typer) -> None:
     app.command()(evaluate)
+    app.command()(audit)
 
 
 def evaluate(
@@ -79,3 +80,48 @@ def evaluate(
             progress=progress,
         )
     give_verdict(evaluation)
+
+
+def audit(
+    data: Annotated[Path, typer.Argument(metavar="DATA", help="A table like the one to share.")],
+    epsilon: Annotated[float, typer.Option(metavar="E", help="The claim to test.")],
+    delta: Annotated[float | None, typer.Option(metavar="D", help="Default: 1e-6.")] = None,
+    canaries: Annotated[
+        int | None, typer.Option(metavar="N", help="Default: enough to be able to refute E.")
+    ] = None,
+    label: Annotated[
+        str | None, typer.Option(metavar="COL", help="The label's heading, if it is unusual.")
+    ] = None,
+    schema: Annotated[str | None, typer.Option(metavar="NAME|FILE", help="As for synth.")] = None,
+    recipe: Annotated[str, typer.Option(metavar="NAME", help="As for synth.")] = "default",
+) -> None:
+    """Test the synthesizer's epsilon with planted rows.
+
+    Nothing is written, and no budget is spent. Exits with 1 if the claim is refuted.
+
+    \b
+    Example:
+      sharekit audit KDDTrain+.txt --epsilon 1
+    """
+    with progress_bars() as progress:
+        found = sharekit.audit(
+            data,
+            epsilon=epsilon,
+            delta=delta,
+            canaries=canaries,
+            label=label,
+            schema=schema,
+            recipe=recipe,
+            progress=progress,
+        )
+    outcome = "REFUTES" if found.refutes_claim else "does not refute"
+    say(
+        f"Lower bound on epsilon: {found.epsilon_at_least:.2f}, with {found.confidence:.0%} "
+        f"confidence. That {outcome} the claimed {epsilon:g}.\n"
+        f"Each of {found.canaries:,} invented rows was added on a coin flip. The best attack "
+        f"({found.attack}) guessed {found.guesses:,} flips and got {found.correct:,} right.\n"
+        f"Faultless guesses would have shown {found.highest_possible:.2f}. An audit can refute a "
+        "claim, but never prove one."
+    )
+    if found.refutes_claim:
+        raise typer.Exit(EXIT_FAILED_CHECKS)

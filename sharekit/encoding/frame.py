@@ -18,11 +18,11 @@ from sharekit.encoding.numbers import COMMA, NO_MARK, POINT, thousands_marks
 from sharekit.encoding.times import seconds_of
 from sharekit.files import atomic_write
 from sharekit.ingest.columns import Category, Column, Identifier, Number, Timestamp, retyped
-from sharekit.ingest.gathered import TextColumn, gather
+from sharekit.ingest.gathered import TextColumn, TextTable, gather
 from sharekit.ingest.layout import Layout, compression_of
 from sharekit.ingest.matching import column_called
 from sharekit.ingest.schema import Schema, category_key, value_key
-from sharekit.ingest.table import Source, open_table, with_headings
+from sharekit.ingest.table import Source, Table, open_table, with_headings
 from sharekit.ingest.writer import OutputColumn, layout_for, write_table
 
 _HARMLESS = re.compile(
@@ -114,7 +114,7 @@ class Frame:
 def read_frame(
     source: Source,
     *,
-    schema: str | Path | None = None,
+    schema: Schema | str | Path | None = None,
     label: str | None = None,
     like: Frame | None = None,
     header: bool | None = None,
@@ -127,7 +127,10 @@ def read_frame(
     if like is not None and label is not None and like.column_called(label) == like.label:
         label = None
     with open_table(source, given, label=label, header=header, guess_header=True) as table:
-        text = gather(table)
+        return frame_of(table, gather(table), like)
+
+
+def frame_of(table: Table, text: TextTable, like: Frame | None = None) -> Frame:
     parsed = {name: Parsed(column.texts) for name, column in text.columns.items()}
     counts = {name: column.counts() for name, column in text.columns.items()}
     columns = {

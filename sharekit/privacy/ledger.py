@@ -31,6 +31,14 @@ class Ledger:
             raise OverspentError(f"{name!r} is paid for on Poisson samples only")
         return raw + self._charge(name, raw.size).reshape(raw.shape)
 
+    def hold_out(self, units: NDArray[np.int64], share: float) -> NDArray[np.bool_]:
+        """Which rows to set aside, by an independent coin for each unit.
+
+        One unit more or less then changes nothing else, so the guarantee holds for the whole table.
+        """
+        coins = self._stream.uniform(int(units.max(initial=-1)) + 1)
+        return np.less(coins[units], share)
+
     def noisy_batches(
         self, name: str, records: Records, *, sampling_rate: float, noise_size: int
     ) -> Iterator[tuple[Codes, NDArray[np.float64]]]:

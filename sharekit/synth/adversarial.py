@@ -1,12 +1,15 @@
 """Adversarial training. Real rows reach it only as the discriminators' noisy gradients."""
 
+from collections.abc import Callable
+
 import numpy as np
+from numpy.typing import NDArray
 
 from sharekit.privacy.dpsgd import clipped_gradient_sum, noisy_gradients
 from sharekit.privacy.layers import Trace
 from sharekit.privacy.ledger import Ledger
 from sharekit.privacy.optimizer import Adam
-from sharekit.privacy.records import MISSING, Records
+from sharekit.privacy.records import MISSING, Codes, Records
 from sharekit.privacy.tensors import compiled, tf
 from sharekit.progress import Progress
 from sharekit.synth.alphabet import Alphabet
@@ -62,10 +65,15 @@ class _Game:
         self.averages = [tf.Variable(variable) for variable in generator.variables]
 
     def real_losses(self, codes: tf.Tensor, trace: Trace) -> tf.Tensor:
+        return self._losses(self._one_hot(codes), trace, sign=1)
+
+    def scores(self, codes: Codes) -> NDArray[np.float64]:
+        return np.asarray(self.discriminators(self._one_hot(codes))[0], np.float64)
+
+    def _one_hot(self, codes: tf.Tensor) -> tf.Tensor:
         bins = tf.gather(tf.cast(codes, tf.float32), self._field_at, axis=1)
         centred = tf.cast(tf.equal(bins, self._bin_at), tf.float32) - self._mean
-        rows = centred * self._scale * tf.cast(tf.not_equal(bins, MISSING), tf.float32)
-        return self._losses(rows, trace, sign=1)
+        return centred * self._scale * tf.cast(tf.not_equal(bins, MISSING), tf.float32)
 
     def play(self, step: tf.Tensor, real_gradients: list[tf.Tensor], *seeds: tf.Tensor) -> None:
         """Update both sides from one noisy gradient on real rows and one batch of fakes."""
@@ -133,7 +141,8 @@ def train(
     recipe: Recipe,
     rng: np.random.Generator,
     progress: Progress,
-) -> None:
+) -> Callable[[Codes], NDArray[np.float64]]:
+    """Trains `generator` in place, and returns the trained discriminator."""
     paid_for = ledger.step(ADVERSARIAL_STEP)
     sampling_rate = min(paid_for.query.sampling_rate, MAX_EXPECTED_BATCH / noisy_rows)
     # Where a batch barely shows through the noise, the generator would learn mostly noise.
@@ -163,3 +172,4 @@ def train(
         play(float(step), gradients, *draw_classes(weights, FAKE_ROWS, rng), uniforms)
         progress("Training the GAN", step, paid_for.query.repeats)
     generator.set_weights([average.numpy() for average in game.averages])
+    return game.scores

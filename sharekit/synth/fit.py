@@ -1,9 +1,11 @@
 """The stages of synthesis, in the order in which they spend the budget."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from sharekit.encoding.bins import choose_bins, to_bins
 from sharekit.encoding.common_values import find_common_values
@@ -41,13 +43,15 @@ _LISTED_MISFITS = 8
 class Fitted:
     model: Model
     owner_notes: tuple[str, ...]
+    discriminator_scores: Callable[[PrivateRows], NDArray[np.float64]] | None
+    """How real the trained discriminator finds other rows. No release or model holds it."""
 
 
 def fit(ledger: Ledger, rows: PrivateRows, recipe: Recipe, progress: Progress) -> Fitted:
     bare_rows = rows.records(np.empty((len(rows.units), 0), np.int8))
     units = noisy_unit_count(ledger, COUNT_STEP, bare_rows)
     least = max(_MIN_UNITS_IN_COUNT_STDS * ledger.step(COUNT_STEP).noise_multiplier, _MIN_UNITS)
-    _require_units(rows, units, least)
+    _require_units(rows, units, least if recipe.refuses_few_units else 1)
     learned = Learned(rows.schema, ())
     thousands: tuple[int, ...] = ()
     if rows.schema.is_open:
@@ -100,8 +104,9 @@ def fit(ledger: Ledger, rows: PrivateRows, recipe: Recipe, progress: Progress) -
     from sharekit.synth.generator import Generator
 
     generator = Generator(alphabet, mixture, domain.attribute_count, rng)
+    score = None
     if recipe.adversarial_share:
-        train(
+        score = train(
             ledger,
             records,
             generator,
@@ -139,7 +144,13 @@ def fit(ledger: Ledger, rows: PrivateRows, recipe: Recipe, progress: Progress) -
         notes.append(
             f"Delta exceeds one over the number of {_plural(rows)}; a smaller --delta is advisable."
         )
-    return Fitted(model, tuple(notes))
+
+    def discriminator_scores(others: PrivateRows) -> NDArray[np.float64]:
+        assert score is not None
+        chunks = encode(others, domain, thousands).cells
+        return np.concatenate([score(to_bins(bins, chunk.codes)) for chunk in chunks])
+
+    return Fitted(model, tuple(notes), discriminator_scores if score else None)
 
 
 def _output_rows(ledger: Ledger, rows: PrivateRows, records: Records, noisy_units: int) -> int:

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from sharekit.encoding import common_values, histograms, keys, spelling, votes
+from sharekit.errors import UsageError
 from sharekit.privacy.plan import Query
 from sharekit.synth.classes import round_queries
 
@@ -23,6 +24,7 @@ class Recipe:
     sampling_rate: float = 0.04
     generator_learning_rate: float = 1.5e-3
     class_learning_rate: float = 4e-2
+    refuses_few_units: bool = True
 
     def queries(
         self, *, learns: bool = False, keyed: bool = False, units: bool = False
@@ -67,3 +69,9 @@ RECIPES = {
         replace(_GAN, name="paper", loss="wasserstein", auxiliary_weight=1.0),
     )
 }
+
+
+def recipe_called(name: str) -> Recipe:
+    if name not in RECIPES:
+        raise UsageError(f"there is no recipe {name!r}; choose from {', '.join(RECIPES)}")
+    return RECIPES[name]

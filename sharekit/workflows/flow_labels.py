@@ -43,7 +43,7 @@ _COLUMNS = {
     "end": _column("timestamp", "end_time to until stop"),
     "comment": _column("text", "comments note notes remark remarks description"),
 }
-_SCHEMA: Any = Schema.model_validate({"version": 1, "name": "labels", "columns": _COLUMNS})
+_SCHEMA = Schema.model_validate({"version": 1, "name": "labels", "columns": _COLUMNS})
 _ADVICE = f"its header may name {', '.join(_COLUMNS)}"
 
 

@@ -15,6 +15,7 @@ import pandas as pd
 import pyarrow as pa
 
 from sharekit.errors import UsageError
+from sharekit.evaluate.report import Evaluation
 from sharekit.files import atomic_write
 from sharekit.ingest.formats.spelled import typed_cells
 from sharekit.ingest.layout import Layout, compression_of
@@ -39,6 +40,8 @@ class Release:
     """Exact facts about the real data, such as skipped lines. For the owner's eyes only."""
     running_total: RunningTotal | None = field(default=None, repr=False)
     """All runs on this data so far, from `synth`. For the owner's eyes only."""
+    evaluation: Evaluation | None = field(default=None, repr=False)
+    """From `synth` with a report. For the owner's eyes only."""
 
     @cached_property
     def table(self) -> pd.DataFrame:

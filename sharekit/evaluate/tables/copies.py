@@ -106,7 +106,7 @@ def _in_sparse_regions(
 ) -> Copies:
     def near_copies(distances: Floats) -> Flags:
         sparse = distances[distances[:, 1] > floor]
-        return np.less(sparse[:, 0], ratio * sparse[:, 1])
+        return np.asarray(sparse[:, 0] < ratio * sparse[:, 1])
 
     found, twins = share_of(near_copies(released), error_rate), near_copies(real)
     # Real rows that are near each other come in pairs, so they are half as many trials.

@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, get_args
+from typing import Any
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
@@ -17,9 +17,8 @@ from sharekit.evaluate.tables.classifiers import PAPER_CLASSIFIERS, XGBOOST
 from sharekit.evaluate.tables.control import Control, check_control
 from sharekit.evaluate.tables.fidelity import Fidelity, measure_fidelity
 from sharekit.evaluate.tables.membership import Attack, attack_membership
-from sharekit.evaluate.tables.population import Population, measure_proximity
+from sharekit.evaluate.tables.population import SCALES, Population, measure_proximity
 from sharekit.evaluate.tables.rows import NO_FAMILY, Rows, at_most
-from sharekit.evaluate.tables.space import Scale
 from sharekit.progress import Progress
 
 SAMPLED_ROWS = 15_000
@@ -93,14 +92,14 @@ def measure(real: Rows, release: Rows, holdout: Rows | None, progress: Progress)
         release.sample(compared, rng),
         real[quarter[at_most(compared, len(quarter), rng)]],
     )
-    for scale in get_args(Scale):
+    for scale in SCALES:
         jobs[scale] = partial(measure_proximity, population, targets, release, sampled, scale)
     if others is not None:
         jobs["attributes"] = partial(inference.infer_attributes, population, release)
         jobs["singling out"] = partial(inference.single_out, population, release)
     done = run_all(jobs, "Evaluating", progress)
 
-    proximities = {scale: done[scale] for scale in get_args(Scale)}
+    proximities = {scale: done[scale] for scale in SCALES}
     is_ample = population.others >= _AMPLE_HOLDOUT
     by_real_rows = [] if is_ample else copies.copies_against_real_rows(proximities)
     return Measurements(

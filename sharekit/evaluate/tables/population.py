@@ -9,6 +9,7 @@ from sharekit.evaluate.tables.rows import Flags, Floats, Indices, Rows, at_most
 from sharekit.evaluate.tables.space import Scale, Space
 
 NEIGHBOURS = 3
+SCALES: tuple[Scale, ...] = ("relative", "absolute")
 
 
 @dataclass(frozen=True)

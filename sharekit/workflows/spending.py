@@ -1,0 +1,92 @@
+"""A real table, read for synthesis, with the ledger that its header calls for."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from sharekit.encoding.keys import learn_keys
+from sharekit.encoding.rows import PrivateRows
+from sharekit.errors import InputError
+from sharekit.ingest.draft import without_drafted
+from sharekit.ingest.formats.json_lines import Pairs
+from sharekit.ingest.gathered import gather
+from sharekit.ingest.matching import NO_SCHEMA
+from sharekit.ingest.schema import load_schema
+from sharekit.ingest.table import Source, Table, open_table
+from sharekit.ingest.writer import layout_for
+from sharekit.privacy.ledger import Ledger
+from sharekit.privacy.plan import Budget, Plan
+from sharekit.privacy.stream import SecureStream
+from sharekit.progress import Progress, silent
+from sharekit.synth.fit import MAX_COLUMNS
+from sharekit.synth.recipes import Recipe
+
+
+@dataclass
+class Spending:
+    """The plan depends on the file's format and header, and is fixed before any row is counted."""
+
+    budget: Budget | None
+    recipe: Recipe
+    unit: str | None = None
+    stream: SecureStream | None = None
+    opened: Ledger | None = None
+
+    def ledger(self, *, learns: bool, keyed: bool = False) -> Ledger:
+        if self.opened is None:
+            queries = self.recipe.queries(learns=learns, keyed=keyed, units=self.unit is not None)
+            plan = (
+                Plan.calibrate(self.budget, queries)
+                if self.budget
+                else Plan.without_privacy(queries)
+            )
+            self.opened = Ledger(plan, _stream=self.stream)
+        return self.opened
+
+    def choose_keys(self, pairs: Pairs) -> list[str]:
+        return learn_keys(self.ledger(learns=True, keyed=True), pairs, self.unit)
+
+
+@dataclass(frozen=True)
+class RealTable:
+    table: Table
+    rows: PrivateRows
+    ledger: Ledger
+    owner_notes: tuple[str, ...]
+
+
+def read_real(
+    data: Source,
+    spending: Spending,
+    *,
+    schema: str | Path | None = None,
+    label: str | None = None,
+    header: bool | None = None,
+    output: Path | None = None,
+    progress: Progress = silent,
+) -> RealTable:
+    given = None if schema is None or schema == NO_SCHEMA else load_schema(schema)
+    with open_table(
+        data,
+        without_drafted(given) if given else schema,
+        label=label,
+        header=header,
+        named=list(filter(None, [spending.unit])),
+        choose_keys=spending.choose_keys,
+    ) as table:
+        if len(table.schema.columns) > MAX_COLUMNS:
+            raise InputError(
+                f"cannot use {table.name}: it has {len(table.schema.columns):,} columns and the "
+                f"limit for synthesis is {MAX_COLUMNS}; leave some out"
+            )
+        if output is not None:
+            layout_for(output, table.layout)
+        text = gather(table, progress)
+    real = PrivateRows.of(table, text, spending.unit)
+    notes = [*table.notes, *text.notes()]
+    if given and (drafted := [name for name, c in given.columns.items() if not c.public]):
+        notes.append(
+            f"The schema's entries that are not public were ignored: {', '.join(drafted)}."
+        )
+    if table.layout.format == "json":
+        notes.append(f"Keys learned from the rows: {', '.join(table.layout.headings or ())}.")
+    return RealTable(table, real, spending.ledger(learns=real.schema.is_open), tuple(notes))
