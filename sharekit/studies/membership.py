@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 RECIPES_TRIED = ("paper", "default")
 SIZES = (200, 1_000, 5_000)
 FULL_SIZES = (200, 500, 1_000, 2_000, 5_000, 10_000, 50_000)
+PAPERS_BATCH = 100
 DRAWN_ROWS = 20_000
 DISCRIMINATOR = "discriminator score"
 
@@ -59,6 +60,8 @@ def run(setting: Setting) -> Results:
         [
             f"DP is epsilon = {PAPERS_EPSILON}, which allows up to {limit:.3f}. Without DP there "
             "is no noise, but gradients are still clipped.",
+            f"As in the paper, its recipe here has batches of about {PAPERS_BATCH} rows and no "
+            "weight decay.",
             "Each cell is one run; the JSON has its interval. The discriminators are never "
             "released, so only the other attacks are open to someone who holds a release.",
         ],
@@ -72,6 +75,9 @@ def _attack(
     cells = frame.cells.iloc[chosen]
     # The paper starts below the size that `synth` accepts.
     settings = replace(RECIPES[recipe], refuses_few_units=False)
+    if recipe == "paper":
+        rate = min(PAPERS_BATCH / size, 0.5)
+        settings = replace(settings, sampling_rate=rate, discriminator_decay=0)
     made = try_synthesis(cells[:size], budget, settings, rows=DRAWN_ROWS, progress=setting.progress)
     real, release = align([frame, read_frame(made.table, like=frame)])
     population, targets = Population(real[chosen], size), np.arange(2 * size)

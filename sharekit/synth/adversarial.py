@@ -24,8 +24,6 @@ FAKE_ROWS = 1_024
 # Larger tables are sampled at a lower rate than is paid for, so training time stays flat.
 MAX_EXPECTED_BATCH = 6_000
 DISCRIMINATOR_LEARNING_RATE = 8e-3
-# Discriminators that soon forget measure the generator's present errors, and do not oscillate.
-DISCRIMINATOR_DECAY = 0.3
 # The usual 10 would swamp gradients that are clipped to one.
 PENALTY_WEIGHT = 1.0
 # The expected batch, in units of the noise, from which the generator learns at its full rate.
@@ -58,7 +56,9 @@ class _Game:
             alphabet.width, sum(alphabet.sizes[:attribute_count]), rng
         )
         self._discriminator_adam = Adam(
-            self.discriminators.variables, DISCRIMINATOR_LEARNING_RATE, decay=DISCRIMINATOR_DECAY
+            self.discriminators.variables,
+            DISCRIMINATOR_LEARNING_RATE,
+            decay=recipe.discriminator_decay,
         )
         self._shared_adam = Adam(generator.shared_variables, pace * recipe.generator_learning_rate)
         self._class_adam = Adam(generator.class_variables, pace * recipe.class_learning_rate)

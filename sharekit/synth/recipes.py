@@ -24,6 +24,8 @@ class Recipe:
     sampling_rate: float = 0.04
     generator_learning_rate: float = 1.5e-3
     class_learning_rate: float = 4e-2
+    # Discriminators that soon forget measure the generator's present errors, and do not oscillate.
+    discriminator_decay: float = 0.3
     refuses_few_units: bool = True
 
     def queries(
