@@ -4,16 +4,13 @@ A ledger cannot know that it is an old copy, or that it replaces a deleted one. 
 """
 
 import json
-import os
 import sqlite3
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import astuple, dataclass
-from pathlib import Path
-
-import platformdirs
 
 from sharekit.errors import InputError
+from sharekit.files import state_folder
 from sharekit.outsource.series import SeriesList
 from sharekit.outsource.storage import set_up, stamp, transaction
 
@@ -58,8 +55,7 @@ class Witness:
 
 @contextmanager
 def witness() -> Iterator[Witness]:
-    home = os.environ.get("SHAREKIT_HOME") or platformdirs.user_state_dir("sharekit")
-    path = Path(home) / "outsourced.sqlite"
+    path = state_folder() / "outsourced.sqlite"
     with suppress(OSError):  # Opening the file reports it.
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     with transaction(path, _FIX, create=True) as database:

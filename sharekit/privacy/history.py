@@ -5,11 +5,9 @@ import math
 import os
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from pathlib import Path
-
-import platformdirs
 
 from sharekit.errors import OutputError
+from sharekit.files import state_folder
 from sharekit.privacy.statement import Guarantee
 
 FORMAT_VERSION = 1
@@ -30,8 +28,7 @@ class History:
 
     def __init__(self, content_hash: str) -> None:
         """Fails now, before any training, if the record cannot be read or kept."""
-        home = os.environ.get("SHAREKIT_HOME") or platformdirs.user_state_dir("sharekit")
-        self.path = Path(home) / "spent" / f"{content_hash}.jsonl"
+        self.path = state_folder() / "spent" / f"{content_hash}.jsonl"
         self._append("")
 
     def record(self, guarantee: Guarantee) -> RunningTotal:

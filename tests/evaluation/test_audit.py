@@ -13,10 +13,9 @@ def _fewer_drawn_rows(monkeypatch):
     monkeypatch.setattr("sharekit.workflows.audit.DRAWN_ROWS", 20_000)
 
 
-@pytest.mark.usefixtures("_brief_training")
 def test_the_product_stays_under_its_claim_and_spends_nothing(run, tmp_path, monkeypatch):
     monkeypatch.setenv("SHAREKIT_HOME", str(tmp_path / "home"))
-    result = run("audit", EXAMPLE, "--epsilon", 1)
+    result = run("audit", EXAMPLE, "--epsilon", 1, "--recipe", "classes")
     assert result.returncode == 0, result.stderr
     assert "does not refute the claimed 1" in result.stderr
     assert not list(tmp_path.iterdir())

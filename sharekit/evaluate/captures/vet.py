@@ -124,7 +124,7 @@ def _check_contents(search: ResidueSearch, pairing: Pairing) -> Check:
         finding = (
             f"In {packets}, {counted(search.copied, 'byte')} of payloads, options or padding are "
             "copied from the original. They can hold names and addresses in forms that no search "
-            "finds. `sharekit anonymize` cuts them unless it is given --keep-payload."
+            "finds. sharekit anonymize cuts them unless it is given --keep-payload."
         )
         return Check("contents", question, "fail", finding)
     if search.size:

@@ -17,7 +17,7 @@ _ERROR_RATE = 0.001
 _OVERLAP_FOR_CONTROL = 0.005
 # KDDTest+ has 2% of its rows in common with KDDTrain+, and is the usual test all the same.
 _OVERLAP_FOR_UTILITY = 0.1
-_ADVICE = "set real rows aside at random before synthesis, as `synth --report` does"
+_ADVICE = "set real rows aside at random before synthesis, as synth --report does"
 
 
 @dataclass(frozen=True)
