@@ -191,7 +191,8 @@ def _run(kind: str, data: Path, output: Path | None, noise: float | None, **opti
     if kind == "backdoor":
         _say_triggers(found.detector.triggers_, flagged)
     else:
-        for _, top in flagged.nlargest(_SHOWN, "score").iterrows():
+        tops = flagged.sort_values("score", ascending=False).drop_duplicates("reasons")
+        for _, top in tops[:_SHOWN].iterrows():
             say(f"  row {top['row']}, score {top['score']:.3g}: {top['reasons'][:200]}")
     for note in found.notes:
         say(note)
