@@ -36,7 +36,7 @@ def problems(rng):
     rows = rng.random((POPULATION, 122), np.float32)
     windows, labels = rng.integers(EVENTS, size=(POPULATION, 10)), rng.integers(10, size=POPULATION)
     return {
-        "Dense autoencoder": (None, Perceptron([122, 64, 8, 64, 122], rng), 200, rows, rows, 200),
+        "Dense autoencoder": (None, Perceptron([122, 64, 8, 64, 122], rng), 200, rows, rows, 600),
         "Image classifier": (
             "classifier",
             ImageClassifier(IMAGE, 10, rng),
@@ -50,8 +50,8 @@ def problems(rng):
             *("papers_autoencoder", PaperAutoencoder(IMAGE, rng)),
             *(200, images, images, 20),
         ),
-        "LSTM 2 × 64": ("lstm", NextEvent(EVENTS, 64, rng), 256, windows, labels, 40),
-        "LSTM 2 × 256": (None, NextEvent(EVENTS, 256, rng), 256, windows, labels, 15),
+        "LSTM 2 × 64": ("lstm", NextEvent(EVENTS, 64, rng), 256, windows, labels, 120),
+        "LSTM 2 × 256": ("papers_lstm", NextEvent(EVENTS, 256, rng), 256, windows, labels, 15),
     }
 
 
@@ -123,7 +123,7 @@ def main():
             print(f"{title}: plain {plain:.2f} ms, DP {private:.2f} ms ({private / plain:.2f}×)")
             if peer:
                 found = json.loads((folder / f"{peer}.json").read_text())
-                ways = {way: 1e3 * seconds for way, seconds in found.items() if seconds}
+                ways = {way: 1e3 * seconds for way, seconds in found.items()}
                 theirs = np.load(folder / f"{peer}.npy")
                 error = np.linalg.norm(gradients[peer] - theirs) / np.linalg.norm(theirs)
                 agree &= error < 1e-3

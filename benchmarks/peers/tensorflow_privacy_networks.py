@@ -13,6 +13,9 @@ import tensorflow as tf
 from tensorflow.keras import layers as k
 from tensorflow_privacy import DPSequential
 
+# XLA cannot compile the first, and without XLA the second takes gigabytes.
+WAYS = {"papers_autoencoder": ("plain",), "papers_lstm": ("XLA",)}
+
 
 def convolution(channels, size=3, stride=1, activation="relu"):
     return k.Conv2D(channels, size, stride, "same", activation=activation)
@@ -41,9 +44,14 @@ def papers_autoencoder():
     return [layer for part in (*down, *up, head) for layer in part]
 
 
-def lstm():
+def lstm(units=64):
     # Its vectorized map cannot take a loop.
-    return [k.LSTM(64, return_sequences=True, unroll=True), k.LSTM(64, unroll=True), k.Dense(29)]
+    first = k.LSTM(units, return_sequences=True, unroll=True)
+    return [first, k.LSTM(units, unroll=True), k.Dense(29)]
+
+
+def papers_lstm():
+    return lstm(256)
 
 
 def loss_for(targets):
@@ -64,7 +72,7 @@ def measure(network, inputs, targets, weights, *, use_xla):
     step(batch)
     gradient = weights - np.concatenate([weight.ravel() for weight in model.get_weights()])
     times = [time.process_time()]
-    for _ in range(7):
+    for _ in range(5):
         step(batch)
         times.append(time.process_time())
     return float(np.median(np.diff(times))), gradient
@@ -73,11 +81,8 @@ def measure(network, inputs, targets, weights, *, use_xla):
 def main(folder):
     for path in sorted(folder.glob("*.npz")):
         problem, seconds = np.load(path).values(), {}
-        seconds["plain"], gradient = measure(path.stem, *problem, use_xla=False)
-        try:
-            seconds["XLA"] = measure(path.stem, *problem, use_xla=True)[0]
-        except tf.errors.OpError:
-            seconds["XLA"] = None
+        for way in WAYS.get(path.stem, ("plain", "XLA")):
+            seconds[way], gradient = measure(path.stem, *problem, use_xla=way == "XLA")
         np.save(path.with_suffix(".npy"), gradient)
         path.with_suffix(".json").write_text(json.dumps(seconds))
 
