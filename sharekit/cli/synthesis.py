@@ -11,6 +11,7 @@ import sharekit
 from sharekit.cli.console import progress_bars, say
 from sharekit.cli.verdict import give_verdict
 from sharekit.errors import UsageError
+from sharekit.workflows.evaluate_capture import is_capture_release
 
 if TYPE_CHECKING:
     from sharekit.workflows.release import Release
@@ -33,7 +34,7 @@ Header = Annotated[
 ]
 _OUTPUT_HELP = (
     "The table to write. Its extension can choose .csv, .tsv, .arff, .parquet, .log (Zeek) or "
-    ".jsonl, and .gz."
+    ".jsonl, and .gz. From a capture: .pcap, or .csv or .parquet for a row a packet."
 )
 _COMPRESSIONS = (".gz", ".bz2", ".xz", ".zst")
 
@@ -47,7 +48,12 @@ def register(app: typer.Typer) -> None:
 
 
 def synth(
-    data: Tables,
+    data: Annotated[
+        list[Path],
+        typer.Argument(
+            metavar="DATA...", help="The real table or capture, in one file or several."
+        ),
+    ],
     epsilon: Annotated[
         float | None,
         typer.Option(metavar="E", help="The privacy budget, required. Smaller is more private."),
@@ -74,6 +80,16 @@ def synth(
             metavar="COL", help="Protect all rows with one value of this column. Default: one row."
         ),
     ] = None,
+    series: Annotated[
+        str | None,
+        typer.Option(
+            metavar="COL", help="Model and protect the rows with one value of it as one series."
+        ),
+    ] = None,
+    max_length: Annotated[
+        int | None,
+        typer.Option(metavar="N", help="Where a series or a capture's flow is cut. Default: 64."),
+    ] = None,
     header: Header = None,
     recipe: Annotated[
         str,
@@ -94,7 +110,7 @@ def synth(
         typer.Option("--unsafe-no-privacy", help="Add no noise. The output must not be shared."),
     ] = False,
 ) -> None:
-    """Make a differentially private synthetic table.
+    """Make a differentially private synthetic table or capture.
 
     The privacy statement goes beside it, as OUT.privacy.json.
 
@@ -103,6 +119,8 @@ def synth(
       sharekit synth KDDTrain+.txt --epsilon 6.7 --report report.html
       sharekit synth KDDTrain+.txt --epsilon 1 -o shared.csv --save-model kdd.model
       sharekit synth conn.*.log.gz --epsilon 6.7 --unit id.orig_h
+      sharekit synth events.csv --epsilon 6.7 --series session
+      sharekit synth trace.pcap --epsilon 6.7
     """
     mark = "NOT-PRIVATE" if unsafe_no_privacy else "synthetic"
     with progress_bars() as progress:
@@ -115,6 +133,8 @@ def synth(
             schema=schema,
             label=label,
             unit=unit,
+            series=series,
+            max_length=max_length,
             header=header,
             recipe=recipe,
             save_model=save_model,
@@ -205,12 +225,19 @@ def _name_after(data: Path, mark: str) -> Path:
     """KDDTrain+.txt.gz gives KDDTrain+.synthetic.txt.gz, in the current folder."""
     compression = data.suffix if data.suffix.lower() in _COMPRESSIONS else ""
     plain = _unpacked(data)
+    if data.is_file() and is_capture_release(data):
+        return Path(f"{plain.stem}.{mark}.pcap{compression}")
     return Path(f"{plain.stem}.{mark}{plain.suffix}{compression}")
 
 
 def _report(release: "Release") -> None:
     table, statement, *model = release.files
-    say(f"Wrote {release.rows:,} synthetic rows to {table}")
+    made, series = f"{release.rows:,} synthetic rows", release.statement["data"].get("series")
+    if series and series["column"] is None:
+        made = f"{release.rows:,} synthetic packets in {series['count']:,} flows"
+    elif series:
+        made += f" in {series['count']:,} series"
+    say(f"Wrote {made} to {table}")
     say(f"Wrote the privacy statement to {statement}")
     if model:
         say(f"Wrote the model to {model[0]}")

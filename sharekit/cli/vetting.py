@@ -37,6 +37,10 @@ def evaluate(
     anonymized: Annotated[
         bool, typer.Option("--anonymized", help="RELEASE is a table from `anonymize`.")
     ] = False,
+    series: Annotated[
+        str | None,
+        typer.Option(metavar="COL", help="Judge whole series. Default: as the statement says."),
+    ] = None,
     output: Annotated[
         Path | None,
         typer.Option(
@@ -72,6 +76,7 @@ def evaluate(
             schema=schema,
             header=header,
             anonymized=anonymized,
+            series=series,
             output=output or f"{release.resolve().name}.report.html",
             json_output=json,
             min_accuracy=min_accuracy,

@@ -1,6 +1,7 @@
 """From bins back to a table of values, spelled as the real file spells them."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -39,14 +40,20 @@ class Decoder:
         return dict(zip(names, self.layout.headings or names, strict=True))
 
     def values(self, binned: Ints, rng: np.random.Generator) -> Values:
+        values = self.ticks(range(len(self.bins)), binned, rng)
+        apply_rules(self.domain, values)
+        return values
+
+    def ticks(self, fields: Iterable[int], binned: Ints, rng: np.random.Generator) -> Values:
+        """The values of some fields, before any rule is applied."""
         values: Values = {}
-        for field, bins, codes in zip(self.domain.fields, self.bins, binned.T, strict=True):
+        for index, codes in zip(fields, binned.T, strict=True):
+            field, bins = self.domain.fields[index], self.bins[index]
             cells = bins.draw_cells(codes, rng)
             if isinstance(field, NumberField):
                 values[field.name] = field.draw_ticks(cells, rng)
             else:
                 values.update(zip(field.names, np.unravel_index(cells, field.shape), strict=True))
-        apply_rules(self.domain, values)
         return values
 
     def texts(

@@ -22,7 +22,7 @@ _SHORT_SPAN = 128
 _EVEN_CELLS = 128
 _MAX_STAND_IN_VALUES = 64
 _LONGEST_LAPSE_S = 2**31
-_WELL_KNOWN_PORTS = (
+WELL_KNOWN_PORTS = (
     20, 21, 22, 23, 25, 53, 67, 68, 69, 80, 88, 110, 111, 119, 123, 135, 137, 138, 139, 143, 161,
     162, 179, 389, 443, 445, 465, 500, 514, 515, 520, 546, 547, 554, 587, 631, 636, 853, 873, 993,
     995, 1080, 1194, 1433, 1521, 1723, 1883, 1900, 2049, 2323, 3128, 3306, 3389, 4500, 5060, 5353,
@@ -74,7 +74,7 @@ class NumberField:
     def exact_ticks(self) -> Ints:
         """Values that are cells of their own, wherever they lie."""
         column = self.column
-        values = [*column.exact, *(_WELL_KNOWN_PORTS if column.type == "port" else ())]
+        values = [*column.exact, *(WELL_KNOWN_PORTS if column.type == "port" else ())]
         ticks = np.rint(np.array(values) * 10.0**column.decimals).astype(np.int64)
         return np.asarray((ticks - column.lowest_tick).clip(0, column.span_ticks))
 

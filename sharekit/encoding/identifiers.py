@@ -66,6 +66,23 @@ def invent(
     return texts
 
 
+def invent_distinct(column: Identifier, forms: NDArray[np.int64], *, first: int) -> pa.StringArray:
+    """A value of its own for each, numbered from `first`."""
+
+    def text(number: int, form: int) -> str:
+        is_address = column.type == "address" or form == IPV4
+        if form == MAC:
+            # Locally administered, so no maker's.
+            return (0x02 << 40 | number).to_bytes(6).hex(":")
+        if form == IPV6 or (is_address and form != INTEGER and number >= 32 * _HOSTS):
+            return f"2001:db8:1::{number >> 16:x}:{number & 0xFFFF:x}"
+        if form == INTEGER:
+            return str(number + _FIRST_ADDRESS * is_address)
+        return str(IPv4Address(_FIRST_ADDRESS + number)) if is_address else f"series-{number}"
+
+    return pa.array(list(map(text, range(first, first + len(forms)), forms.tolist())), pa.string())
+
+
 @cache
 def _pool(kind: IdentifierType, form: int, place: int) -> pa.StringArray:
     def text(host: int) -> str:

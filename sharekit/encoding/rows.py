@@ -40,13 +40,15 @@ class PrivateRows:
     """Lines that are units with no row. Under a unit column they belong to no unit."""
 
     @classmethod
-    def of(cls, table: Table, text: TextTable, unit: str | None) -> "PrivateRows":
+    def of(
+        cls, table: Table, text: TextTable, unit: str | None, option: str = "--unit"
+    ) -> "PrivateRows":
         rows = np.flatnonzero(~text.damaged)
         if unit is None:
             unread = text.skipped_lines + len(text.damaged) - len(rows)
             text = text.take(rows) if text.damaged.any() else text
             return cls(table.name, table.schema, table.layout, text, rows, None, unread)
-        name = _unit_column(table, unit)
+        name = _unit_column(table, unit, option)
         own = text.columns[name]
         units = unit_numbers(own.texts)[own.indices]
         rows = rows[np.argsort(units[rows], kind="stable")]
@@ -109,13 +111,13 @@ def unit_numbers(texts: pa.StringArray) -> Ints:
     return np.asarray(keys.dictionary_encode().indices, np.int64)
 
 
-def _unit_column(table: Table, unit: str) -> str:
+def _unit_column(table: Table, unit: str, option: str) -> str:
     name = table.column_called(unit)
     if name is None:
         raise InputError(
-            f"cannot use {table.name}: it has no column {unit!r}; give --unit one of "
+            f"cannot use {table.name}: it has no column {unit!r}; give {option} one of "
             f"{', '.join(table.schema.columns)}"
         )
     if name == table.schema.label:
-        raise UsageError(f"{unit!r} is the label; give --unit a column of hosts or users")
+        raise UsageError(f"{unit!r} is the label; give {option} a column of hosts or users")
     return name

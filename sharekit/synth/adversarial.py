@@ -12,15 +12,11 @@ from sharekit.privacy.optimizer import Adam
 from sharekit.privacy.records import MISSING, Codes, Records
 from sharekit.privacy.tensors import compiled, tf
 from sharekit.progress import Progress
-from sharekit.synth.alphabet import Alphabet
-from sharekit.synth.classes import Mixture
 from sharekit.synth.discriminators import Discriminators
-from sharekit.synth.generator import Generator
+from sharekit.synth.forger import FAKE_ROWS, Forger
 from sharekit.synth.recipes import ADVERSARIAL_STEP, Recipe
-from sharekit.synth.seeds import draw_classes, first_field_weights
 
 CLIP_NORM = 1.0
-FAKE_ROWS = 1_024
 # Larger tables are sampled at a lower rate than is paid for, so training time stays flat.
 MAX_EXPECTED_BATCH = 6_000
 DISCRIMINATOR_LEARNING_RATE = 8e-3
@@ -32,37 +28,26 @@ FULL_PACE_CLARITY = 500
 
 class _Game:
     def __init__(
-        self,
-        generator: Generator,
-        alphabet: Alphabet,
-        mixture: Mixture,
-        attribute_count: int,
-        recipe: Recipe,
-        pace: float,
-        rng: np.random.Generator,
+        self, forger: Forger, recipe: Recipe, pace: float, rng: np.random.Generator
     ) -> None:
-        self._generator, self._recipe = generator, recipe
-        order = generator.positions
+        self._forger, self._recipe = forger, recipe
+        alphabet, order, mean = forger.alphabet, forger.positions, forger.mean
         self._field_at, self._bin_at = alphabet.field_at[order], alphabet.bin_at[order]
-        tables = mixture.tables[:, order]
-        mean = np.average(tables, axis=0, weights=mixture.sizes)
         # Centring spends the clipping norm on what varies, and the scale favours rare values.
         scale = (mean + 0.01) ** -0.25
         variance = mean * (1 - mean) + 1e-9
         scale /= np.sqrt(np.average(scale**2, weights=variance))
         self._mean, self._scale = mean.astype(np.float32), scale.astype(np.float32)
-        self._class_means = (tables - mean).astype(np.float32)
-        self.discriminators = Discriminators(
-            alphabet.width, sum(alphabet.sizes[:attribute_count]), rng
-        )
+        self.discriminators = Discriminators(alphabet.width, forger.attribute_width, rng)
         self._discriminator_adam = Adam(
             self.discriminators.variables,
             DISCRIMINATOR_LEARNING_RATE,
             decay=recipe.discriminator_decay,
         )
-        self._shared_adam = Adam(generator.shared_variables, pace * recipe.generator_learning_rate)
-        self._class_adam = Adam(generator.class_variables, pace * recipe.class_learning_rate)
-        self.averages = [tf.Variable(variable) for variable in generator.variables]
+        self._shared_adam = Adam(forger.shared_variables, pace * recipe.generator_learning_rate)
+        self._class_adam = Adam(forger.class_variables, pace * recipe.class_learning_rate)
+        self.variables = [*forger.shared_variables, *forger.class_variables]
+        self.averages = [tf.Variable(variable) for variable in self.variables]
 
     def real_losses(self, codes: tf.Tensor, trace: Trace) -> tf.Tensor:
         return self._losses(self._one_hot(codes), trace, sign=1)
@@ -77,12 +62,17 @@ class _Game:
 
     def play(self, step: tf.Tensor, real_gradients: list[tf.Tensor], *seeds: tf.Tensor) -> None:
         """Update both sides from one noisy gradient on real rows and one batch of fakes."""
-        variables = self._generator.variables
+        variables = self.variables
         with tf.GradientTape() as tape:
-            deviations = self._generator(*seeds)[1]
-            fakes = (deviations + tf.gather(self._class_means, seeds[0])) * self._scale
+            centred, log_chances = self._forger(*seeds)
+            fakes = centred * self._scale
             main, auxiliary = self.discriminators(fakes)
             loss = -tf.reduce_mean(main + self._recipe.auxiliary_weight * auxiliary)
+            if log_chances is not None:
+                # Against the mean of its class, a fake's score has far less variance.
+                usual = tf.math.unsorted_segment_mean(main, seeds[0], tf.reduce_max(seeds[0]) + 1)
+                advantages = tf.stop_gradient(main - tf.gather(usual, seeds[0]))
+                loss -= tf.reduce_mean(advantages * log_chances)
         generator_gradients = tape.gradient(loss, variables, unconnected_gradients="zero")
 
         # Fakes need no privacy, but are clipped alike, or the game would not balance at the truth.
@@ -98,7 +88,7 @@ class _Game:
         self._discriminator_adam.apply(
             [tf.add_n(parts) for parts in zip(*terms, strict=True)], step
         )
-        shared = len(self._generator.shared_variables)
+        shared = len(self._forger.shared_variables)
         self._shared_adam.apply(generator_gradients[:shared], step)
         self._class_adam.apply(generator_gradients[shared:], step)
 
@@ -132,31 +122,26 @@ class _Game:
 def train(
     ledger: Ledger,
     records: Records,
-    generator: Generator,
+    forger: Forger,
     *,
-    alphabet: Alphabet,
-    mixture: Mixture,
-    attribute_count: int,
-    noisy_rows: int,
+    noisy_units: int,
     recipe: Recipe,
     rng: np.random.Generator,
     progress: Progress,
 ) -> Callable[[Codes], NDArray[np.float64]]:
-    """Trains `generator` in place, and returns the trained discriminator."""
+    """Trains the forger's generator in place, and returns the trained discriminator."""
     paid_for = ledger.step(ADVERSARIAL_STEP)
-    sampling_rate = min(paid_for.query.sampling_rate, MAX_EXPECTED_BATCH / noisy_rows)
+    sampling_rate = min(paid_for.query.sampling_rate, MAX_EXPECTED_BATCH / noisy_units)
     # Where a batch barely shows through the noise, the generator would learn mostly noise.
-    clarity = sampling_rate * noisy_rows / max(paid_for.noise_multiplier, 1e-9)
+    clarity = sampling_rate * noisy_units / max(paid_for.noise_multiplier, 1e-9)
     pace = min(clarity / FULL_PACE_CLARITY, 1) ** 0.5
-    game = _Game(generator, alphabet, mixture, attribute_count, recipe, pace, rng)
+    game = _Game(forger, recipe, pace, rng)
     play = compiled(
         game.play,
         tf.TensorSpec([]),
         [tf.TensorSpec(variable.shape) for variable in game.discriminators.variables],
-        *[tf.TensorSpec([FAKE_ROWS], tf.int64)] * 2,
-        tf.TensorSpec([FAKE_ROWS, len(alphabet.sizes)]),
+        *(tf.TensorSpec(seed.shape, seed.dtype) for seed in forger.seeds(rng)),
     )
-    weights = first_field_weights(alphabet, mixture)
     real_gradients = noisy_gradients(
         ledger,
         ADVERSARIAL_STEP,
@@ -165,11 +150,11 @@ def train(
         layers=game.discriminators.layers,
         clip_norm=CLIP_NORM,
         sampling_rate=sampling_rate,
-        noisy_units=noisy_rows,
+        noisy_units=noisy_units,
     )
     for step, gradients in enumerate(real_gradients, start=1):
-        uniforms = rng.random((FAKE_ROWS, len(alphabet.sizes)), dtype=np.float32)
-        play(float(step), gradients, *draw_classes(weights, FAKE_ROWS, rng), uniforms)
+        play(float(step), gradients, *forger.seeds(rng))
         progress("Training the GAN", step, paid_for.query.repeats)
-    generator.set_weights([average.numpy() for average in game.averages])
+    for variable, average in zip(game.variables, game.averages, strict=True):
+        variable.assign(average)
     return game.scores

@@ -8,6 +8,7 @@ from typing import Any
 from sharekit.ingest.columns import Identifier
 from sharekit.privacy.statement import Guarantee
 from sharekit.synth.model import Model
+from sharekit.synth.series.model import SeriesModel
 
 FORMAT_VERSION = 1
 
@@ -26,6 +27,12 @@ _UNIT_LIMITS = (
     "The guarantee covers {unit}. A host or person named in another column is not covered there, "
     "nor is one who has several such values.",
     "Every unit weighs the same, however many rows it has, so busy ones are under-represented.",
+)
+_SERIES_LIMITS = (
+    "The guarantee covers {unit}. A host or person with many series is protected less, and "
+    "patterns that many series share are meant to show.",
+    "Series end after {max_length} records, and do not depend on each other. Features that look "
+    "across them, such as NSL-KDD's windows, mean nothing here.",
 )
 _INVENTED = "Identifiers are invented, and say nothing of which rows belong together."
 
@@ -49,6 +56,10 @@ def data_card(
     decoder, schema = model.decoder, model.decoder.domain.schema
     unit = model.guarantee.unit
     unit_limits = [_ROW_LIMIT] if unit == "one row" else [t.format(unit=unit) for t in _UNIT_LIMITS]
+    if isinstance(model, SeriesModel):
+        unit_limits = [
+            t.format(unit=unit, max_length=model.roles.max_length) for t in _SERIES_LIMITS
+        ]
     invented = [h for n, h in decoder.headings.items() if isinstance(schema.columns[n], Identifier)]
     names = "" if decoder.layout.format == "json" else ", its header's names"
     return {
@@ -57,7 +68,12 @@ def data_card(
         "summary": summary(model.guarantee),
         **model.guarantee.model_dump(mode="json", exclude={"steps"}),
         "public": f"Only the real file's format{names} and the schema.",
-        "limits": [*unit_limits, *_LIMITS, *[_INVENTED] * bool(invented), *schema.caveats]
+        "limits": [
+            *unit_limits,
+            *_LIMITS,
+            *[_INVENTED] * (bool(invented) and not isinstance(model, SeriesModel)),
+            *schema.caveats,
+        ]
         if model.guarantee.private
         else [],
         "data": {

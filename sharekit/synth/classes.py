@@ -21,7 +21,7 @@ from sharekit.synth.denoise import denoise, neighbour_weights
 from sharekit.synth.label_groups import LabelGroups
 
 MAX_CLASSES = 700
-ROUND_NAMES = [f"traffic classes, round {number}" for number in range(1, 15)]
+ROUNDS = 14
 
 # Classes shrink from round to round, so each round gets more budget, and the last one most.
 GROWTH = 1.25
@@ -71,10 +71,26 @@ class _Classes:
         return np.asarray(np.bincount(self.groups)[self.groups] == 1)
 
 
-def round_queries(share: float) -> list[Query]:
-    early = GROWTH ** np.arange(len(ROUND_NAMES) - 1)
+@dataclass(frozen=True)
+class Search:
+    """One use of the rounds."""
+
+    title: str = "traffic classes"
+    most_classes: int = MAX_CLASSES
+    rounds: int = ROUNDS
+
+    @property
+    def names(self) -> list[str]:
+        return [f"{self.title}, round {number + 1}" for number in range(self.rounds)]
+
+
+TRAFFIC = Search()
+
+
+def round_queries(share: float, search: Search = TRAFFIC) -> list[Query]:
+    early = GROWTH ** np.arange(search.rounds - 1)
     parts = [*(early / early.sum() * (1 - LAST_ROUND_SHARE)), LAST_ROUND_SHARE]
-    return [Query(name, float(share * part)) for name, part in zip(ROUND_NAMES, parts, strict=True)]
+    return [Query(n, float(share * part)) for n, part in zip(search.names, parts, strict=True)]
 
 
 def fit_classes(
@@ -87,8 +103,10 @@ def fit_classes(
     is_word: NDArray[np.bool_],
     rng: np.random.Generator,
     progress: Progress,
+    search: Search = TRAFFIC,
 ) -> Mixture:
     """`is_word` marks the positions of learned categories, which a label may rule out."""
+    names = search.names
     group_count = len(labels.sizes)
     possible = np.ones((group_count, alphabet.width), dtype=bool)
     possible[:, alphabet.positions(0)] = labels.group_of_bin == np.arange(group_count)[:, None]
@@ -101,7 +119,7 @@ def fit_classes(
         noisy_tables=tables,
         precision=np.zeros(group_count),
     )
-    for done, name in enumerate(ROUND_NAMES, start=1):
+    for done, name in enumerate(names, start=1):
         counts = noisy_class_counts(
             ledger,
             name,
@@ -112,7 +130,7 @@ def fit_classes(
             clip_norms=_clip_norms(alphabet, classes),
         )
         _absorb(alphabet, classes, counts)
-        classes = classes.take(_survivors(classes, last_round=done == len(ROUND_NAMES)))
+        classes = classes.take(_survivors(classes, last_round=done == len(names)))
         sizes = np.maximum(classes.sizes, classes.size_precision**-0.5)
         classes.tables = denoise(
             alphabet,
@@ -122,14 +140,15 @@ def fit_classes(
             possible=possible[classes.groups],
             marginals=marginals,
         )
-        if done < len(ROUND_NAMES) - SETTLING_ROUNDS:
+        if done < len(names) - SETTLING_ROUNDS:
             affordable = max(
-                SPLIT_STDS_NEXT_ROUND * ledger.step(ROUND_NAMES[done]).noise_multiplier,
-                SPLIT_STDS_LAST_ROUND * ledger.step(ROUND_NAMES[-1]).noise_multiplier,
+                SPLIT_STDS_NEXT_ROUND * ledger.step(names[done]).noise_multiplier,
+                SPLIT_STDS_LAST_ROUND * ledger.step(names[-1]).noise_multiplier,
             )
             least = np.maximum(affordable * _clip_norms(alphabet, classes), MIN_SPLIT_ROWS)
-            classes = _split(alphabet, classes, classes.sizes > least, rng)
-        progress("Finding traffic classes", done, len(ROUND_NAMES))
+            room = max(search.most_classes - len(classes.sizes), 0)
+            classes = _split(alphabet, classes, classes.sizes > least, room, rng)
+        progress(f"Finding {search.title}", done, len(names))
     _drop_unseen_labels(alphabet, classes)
     _drop_foreign_values(alphabet, classes, marginals * is_word)
     return Mixture(np.maximum(classes.sizes, 1), classes.tables)
@@ -217,13 +236,17 @@ def _drop_foreign_values(alphabet: Alphabet, classes: _Classes, marginals: Float
 
 
 def _split(
-    alphabet: Alphabet, classes: _Classes, large: NDArray[np.bool_], rng: np.random.Generator
+    alphabet: Alphabet,
+    classes: _Classes,
+    large: NDArray[np.bool_],
+    room: int,
+    rng: np.random.Generator,
 ) -> _Classes:
     """Replace large, varied classes by two copies nudged apart; the next round separates them."""
     spread = alphabet.spread(classes.tables)
     candidates = np.flatnonzero(large & (spread > 0.5))
     by_gain = np.argsort(-(classes.sizes * spread)[candidates])
-    parents = candidates[by_gain][: max(MAX_CLASSES - len(classes.sizes), 0)]
+    parents = candidates[by_gain][:room]
     nudges = _split_directions(alphabet, classes, parents, rng).clip(-0.9, 0.9)
     split = classes.take(np.concatenate([np.arange(len(classes.sizes)), parents]))
     children = np.concatenate([parents, len(classes.sizes) + np.arange(len(parents))])

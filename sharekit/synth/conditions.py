@@ -47,6 +47,9 @@ def condition(model: Model, heading: str, wanted: Sequence[str]) -> Condition:
     values = cells.values[(cells.values != MISSING) & ~cells.clamped].tolist()
 
     index, field = next((i, f) for i, f in enumerate(decoder.domain.fields) if name in f.names)
+    place = model.place_of(index)
+    if place is None:
+        raise UsageError(f"{heading} changes within a series; give --where a column that does not")
     if isinstance(field, NumberField):
         matching = np.isin(np.arange(field.size), field.cells_of(np.array(values, np.int64)))
     else:
@@ -54,7 +57,7 @@ def condition(model: Model, heading: str, wanted: Sequence[str]) -> Condition:
         matching = np.isin(parts[field.names.index(name)], values)
     field_bins = decoder.bins[index]
     bins = np.isin(np.arange(field_bins.size), field_bins.bin_of_cell[matching])
-    if not model.mixture.tables[:, model.alphabet.positions(index)][:, bins].any():
+    if not model.mixture.tables[:, model.alphabet.positions(place)][:, bins].any():
         known = (
             f"; its labels are {', '.join(dict.fromkeys(model.labels.values()))}"
             if name == schema.label
@@ -64,4 +67,4 @@ def condition(model: Model, heading: str, wanted: Sequence[str]) -> Condition:
             f"the model produces no rows with {heading}={value}: that value is not in the schema, "
             f"or was too rare to survive the noise{known}"
         )
-    return Condition(f"{heading}={value}", name, values, index, bins)
+    return Condition(f"{heading}={value}", name, values, place, bins)

@@ -26,6 +26,14 @@ class Model:
         return Alphabet([bins.size for bins in self.decoder.bins])
 
     @property
+    def attribute_count(self) -> int:
+        return self.decoder.domain.attribute_count
+
+    def place_of(self, field: int) -> int | None:
+        """Where a field of the domain is in the alphabet, if rows can be chosen by it."""
+        return field
+
+    @property
     def labels(self) -> dict[int, str]:
         """The labels that the model produces, by their bin, as the output spells them."""
         schema = self.decoder.domain.schema

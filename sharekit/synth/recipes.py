@@ -3,10 +3,11 @@
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from sharekit.encoding import common_values, histograms, keys, spelling, votes
+from sharekit.encoding import common_values, histograms, keys, series, spelling, votes
 from sharekit.errors import UsageError
 from sharekit.privacy.plan import Query
 from sharekit.synth.classes import round_queries
+from sharekit.synth.series.learn import chain_queries
 
 COUNT_STEP = "count of units"
 UNIT_SIZE_STEP = "rows in a unit"
@@ -27,6 +28,7 @@ class Recipe:
     # Discriminators that soon forget measure the generator's present errors, and do not oscillate.
     discriminator_decay: float = 0.3
     refuses_few_units: bool = True
+    for_series: bool = False
 
     def queries(
         self, *, learns: bool = False, keyed: bool = False, units: bool = False
@@ -38,12 +40,13 @@ class Recipe:
             *[Query(votes.STEP, 0.025), Query(common_values.STEP, 0.06, has_threshold=True)]
             * learns,
             Query(spelling.STEP, 0.005),
-            *[Query(UNIT_SIZE_STEP, 0.005)] * units,
+            *[Query(series.STEP, 0.01) if self.for_series else Query(UNIT_SIZE_STEP, 0.005)]
+            * units,
         ]
         bin_share = 0.99 - self.class_share - self.adversarial_share
         rest = [Query(histograms.STEP, bin_share)]
         if self.class_share:
-            rest += round_queries(self.class_share)
+            rest += (chain_queries if self.for_series else round_queries)(self.class_share)
         if self.adversarial_share:
             rest.append(
                 Query(ADVERSARIAL_STEP, self.adversarial_share, self.sampling_rate, self.steps)
@@ -71,9 +74,24 @@ RECIPES = {
         replace(_GAN, name="paper", loss="wasserstein", auxiliary_weight=1.0),
     )
 }
+SERIES_RECIPES = {
+    recipe.name: replace(recipe, for_series=True)
+    for recipe in (
+        Recipe(
+            "default",
+            class_share=0.74,
+            adversarial_share=0.1,
+            steps=40,
+            sampling_rate=0.1,
+            generator_learning_rate=1e-2,
+        ),
+        Recipe("classes", class_share=0.84, adversarial_share=0),
+    )
+}
 
 
-def recipe_called(name: str) -> Recipe:
-    if name not in RECIPES:
-        raise UsageError(f"there is no recipe {name!r}; choose from {', '.join(RECIPES)}")
-    return RECIPES[name]
+def recipe_called(name: str, *, for_series: bool = False) -> Recipe:
+    recipes, kind = (SERIES_RECIPES, " for series") if for_series else (RECIPES, "")
+    if name not in recipes:
+        raise UsageError(f"there is no recipe {name!r}{kind}; choose from {', '.join(recipes)}")
+    return recipes[name]

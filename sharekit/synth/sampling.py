@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import pyarrow as pa
 
+from sharekit.encoding.domain import Ints
 from sharekit.encoding.rules import Values
 from sharekit.errors import InputError, UsageError
 from sharekit.ingest.layout import Layout
@@ -28,9 +29,8 @@ class Sampler:
     ) -> None:
         self._model, self._conditions = model, conditions
         self._strata = self._weights_by_stratum(balance)
-        attribute_count = model.decoder.domain.attribute_count
         self._generator = Generator(
-            model.alphabet, model.mixture, attribute_count, np.random.default_rng(0)
+            model.alphabet, model.mixture, model.attribute_count, np.random.default_rng(0)
         )
         try:
             self._generator.set_weights(model.generator_weights)
@@ -49,15 +49,18 @@ class Sampler:
         """Shuffled blocks of text columns, spelled for the layout; the same for the same seed."""
         rng = np.random.default_rng(seed)
         for first_row in range(0, rows, _BLOCK_ROWS):
-            turns = np.arange(first_row, min(first_row + _BLOCK_ROWS, rows)) % len(self._strata)
-            parts = [
-                part
-                for weights, count in zip(self._strata, np.bincount(turns), strict=False)
-                for part in self._draw_matching(weights, count, rng)
-            ]
-            order = rng.permutation(len(turns))
-            values = {n: np.concatenate([part[n] for part in parts])[order] for n in parts[0]}
+            values = self._shuffled(first_row, min(rows - first_row, _BLOCK_ROWS), rng)
             yield self._model.decoder.texts(values, layout, first_row=first_row, rng=rng)
+
+    def _shuffled(self, first_row: int, rows: int, rng: np.random.Generator) -> Values:
+        turns = np.arange(first_row, first_row + rows) % len(self._strata)
+        parts = [
+            part
+            for weights, count in zip(self._strata, np.bincount(turns), strict=False)
+            for part in self._draw_matching(weights, count, rng)
+        ]
+        order = rng.permutation(rows)
+        return {name: np.concatenate([part[name] for part in parts])[order] for name in parts[0]}
 
     def _weights_by_stratum(self, balance: bool) -> list[Floats]:
         model = self._model
@@ -103,7 +106,10 @@ class Sampler:
         parts = (slice(at, at + _GENERATOR_ROWS) for at in range(0, rows, _GENERATOR_ROWS))
         binned = [self._generator.draw_bins(classes[p], first_bins[p], uniforms[p]) for p in parts]
         last_bins = np.array(self._model.alphabet.sizes) - 1
-        return self._model.decoder.values(np.minimum(np.concatenate(binned), last_bins), rng)
+        return self._decode(classes, np.minimum(np.concatenate(binned), last_bins), rng)
+
+    def _decode(self, classes: Ints, binned: Ints, rng: np.random.Generator) -> Values:
+        return self._model.decoder.values(binned, rng)
 
     def _too_rare(self) -> UsageError:
         return UsageError(

@@ -3,6 +3,7 @@
 import json
 from contextlib import ExitStack
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -24,6 +25,7 @@ def evaluate(
     label: str | None = None,
     schema: str | Path | None = None,
     header: bool | None = None,
+    series: str | None = None,
     anonymized: bool = False,
     output: str | Path | None = None,
     json_output: str | Path | None = None,
@@ -36,6 +38,7 @@ def evaluate(
 
     `holdout` is real rows that were set aside at random before synthesis; the attacks need it.
     A table that `anonymize` made needs `anonymized`, or it fails as a copy of the real rows.
+    `series` names the column that groups rows into series, if the release's statement does not.
     `output` takes the HTML page and `json_output` the figures, both for the owner's eyes only.
     `epsilon` and `delta` are what a release claims that has no privacy statement beside it.
     """
@@ -48,12 +51,29 @@ def evaluate(
     inputs = [Path(p) for p in (*pair, holdout, schema) if isinstance(p, str | Path)]
     check_report_outputs(page, figures, inputs=[*inputs, *map(_statement_of, inputs)])
 
-    if anonymized or any(isinstance(p, str | Path) and is_capture_release(Path(p)) for p in pair):
+    captures = [Path(p) for p in pair if isinstance(p, str | Path) and is_capture_release(Path(p))]
+    is_claimed = epsilon is not None or any(_statement_of(path).is_file() for path in captures[1:])
+    if len(captures) == 2 and is_claimed and not anonymized:
+        from sharekit.workflows.evaluate_series import evaluate_flows
+        from sharekit.workflows.evaluate_table import read_claim
+
+        if any(option is not None for option in (label, schema, header, series)):
+            raise UsageError("a capture has no columns; leave out the options that name them")
+        if holdout is not None:
+            if not (isinstance(holdout, str | Path) and is_capture_release(Path(holdout))):
+                raise InputError("the holdout is no capture; give other flows of the real traffic")
+            captures.append(Path(holdout))
+        claim = read_claim(release, epsilon, delta)
+        found = evaluate_flows(captures, claim=claim, min_accuracy=min_accuracy, progress=progress)
+        return write_reports(found, page, figures)
+
+    if anonymized or captures:
         if not (isinstance(real, str | Path) and isinstance(release, str | Path)):
             raise UsageError("captures and anonymized tables are evaluated as files; give paths")
-        if any(option is not None for option in (holdout, min_accuracy, epsilon)):
+        if any(option is not None for option in (holdout, series, min_accuracy, epsilon)):
             raise UsageError(
-                "--holdout, --min-accuracy and --epsilon are for synthetic tables only"
+                "--holdout, --series, --min-accuracy and --epsilon are for synthetic captures and "
+                "synthetic tables only"
             )
         found = _evaluate_anonymized(Path(real), Path(release), schema, label, header, progress)
         return write_reports(found, page, figures)
@@ -64,7 +84,14 @@ def evaluate(
     frames = read_frames(
         real, release, holdout, schema=schema, label=label, header=header, progress=progress
     )
-    found = evaluate_table(frames, claim=claim, min_accuracy=min_accuracy, progress=progress)
+    if series is None and claim and claim.series:
+        series = claim.series.column
+    judge = evaluate_table
+    if series is not None:
+        from sharekit.workflows.evaluate_series import evaluate_series
+
+        judge = partial(evaluate_series, series=series)
+    found = judge(frames, claim=claim, min_accuracy=min_accuracy, progress=progress)
     return write_reports(found, page, figures)
 
 

@@ -1,5 +1,6 @@
 """`synth --report`: real rows set aside before synthesis, and the release vetted against them."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -14,11 +15,26 @@ from sharekit.evaluate.tables.rows import MIN_ROWS
 from sharekit.ingest.gathered import TextTable
 from sharekit.ingest.table import Table
 from sharekit.progress import Progress
+from sharekit.synth.fit import Fitted
 from sharekit.workflows.evaluate import write_reports
 from sharekit.workflows.release import Release
 from sharekit.workflows.spending import RealTable
 
 HOLDOUT_SHARE = 0.2
+
+Evaluate = Callable[[Release, Progress], Evaluation]
+
+
+@dataclass(frozen=True)
+class Training:
+    """Real data that is read and split, and not yet counted."""
+
+    name: str
+    content_hash: str
+    owner_notes: tuple[str, ...]
+    fit: Callable[[], Fitted]
+    evaluate: Evaluate | None
+    """Against the units that were set aside, if any were."""
 
 
 @dataclass(frozen=True)
@@ -26,18 +42,8 @@ class Split:
     table: Table
     training: PrivateRows
     holdout: TextTable
-    page: Path
 
-    def vet(self, release: Release, progress: Progress) -> Evaluation:
-        """The release is written whatever the verdict, or its existence would tell of the rows."""
-        try:
-            evaluation = self._evaluate(release, progress)
-        except InputError as error:
-            check = Check("evaluation", "Does it leak?", "not tested", f"sharekit {error}.")
-            evaluation = Evaluation({"real": self.table.name}, [check], [], {}, [])
-        return write_reports(evaluation, self.page, None)
-
-    def _evaluate(self, release: Release, progress: Progress) -> Evaluation:
+    def evaluate(self, release: Release, progress: Progress) -> Evaluation:
         # Its libraries take a second to load.
         from sharekit.workflows.evaluate_table import evaluate_table
 
@@ -49,11 +55,28 @@ class Split:
             held_out = replace(table, schema=real.schema, name=f"set aside from {table.name}")
             frames["holdout"] = frame_of(held_out, self.holdout, real)
         claim = Claim.model_validate(release.statement)
+        if claim.series and claim.series.column is not None:
+            from sharekit.workflows.evaluate_series import evaluate_series
+
+            key = claim.series.column
+            return evaluate_series(
+                frames, series=key, claim=claim, min_accuracy=None, progress=progress
+            )
         return evaluate_table(frames, claim=claim, min_accuracy=None, progress=progress)
 
 
-def set_aside(real: RealTable, page: Path) -> Split:
+def set_aside(real: RealTable) -> Split:
     held = real.ledger.hold_out(real.rows.units, HOLDOUT_SHARE)
-    return Split(
-        real.table, real.rows.where(~held), real.rows.text.take(np.flatnonzero(held)), page
-    )
+    return Split(real.table, real.rows.where(~held), real.rows.text.take(np.flatnonzero(held)))
+
+
+def vet(
+    evaluate: Evaluate, release: Release, name: str, page: Path, progress: Progress
+) -> Evaluation:
+    """The release is written whatever the verdict, or its existence would tell of the rows."""
+    try:
+        evaluation = evaluate(release, progress)
+    except InputError as error:
+        check = Check("evaluation", "Does it leak?", "not tested", f"sharekit {error}.")
+        evaluation = Evaluation({"real": name}, [check], [], {}, [])
+    return write_reports(evaluation, page, None)

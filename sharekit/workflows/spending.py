@@ -81,7 +81,8 @@ def read_real(
         if output is not None:
             layout_for(output, table.layout)
         text = gather(table, progress)
-    real = PrivateRows.of(table, text, spending.unit)
+    option = "--series" if spending.recipe.for_series else "--unit"
+    real = PrivateRows.of(table, text, spending.unit, option)
     notes = [*table.notes, *text.notes()]
     if given and (drafted := [name for name, c in given.columns.items() if not c.public]):
         notes.append(

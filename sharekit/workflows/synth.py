@@ -1,6 +1,7 @@
 """`synth`: from a real table to a differentially private synthetic one."""
 
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from sharekit.errors import UsageError
@@ -12,11 +13,14 @@ from sharekit.privacy.stream import SecureStream
 from sharekit.progress import Progress, silent
 from sharekit.synth.fit import fit
 from sharekit.synth.model_file import MAX_ROWS
-from sharekit.synth.recipes import recipe_called
+from sharekit.synth.recipes import Recipe, recipe_called
+from sharekit.synth.series.fit import checked_length, fit_table
+from sharekit.workflows.drawn import check_packet_output
 from sharekit.workflows.evaluate import check_report_outputs
-from sharekit.workflows.holdout import HOLDOUT_SHARE, set_aside
+from sharekit.workflows.evaluate_capture import is_capture_release
+from sharekit.workflows.holdout import HOLDOUT_SHARE, Training, set_aside, vet
 from sharekit.workflows.release import Release, check_rows, draw_release, file_path, output_files
-from sharekit.workflows.spending import Spending, read_real
+from sharekit.workflows.spending import RealTable, Spending, read_real
 
 
 def synth(
@@ -29,6 +33,8 @@ def synth(
     schema: str | Path | None = None,
     label: str | None = None,
     unit: str | None = None,
+    series: str | None = None,
+    max_length: int | None = None,
     header: bool | None = None,
     recipe: str = "default",
     save_model: str | Path | None = None,
@@ -39,36 +45,57 @@ def synth(
 ) -> Release:
     """Synthesize `data` with (epsilon, delta)-differential privacy.
 
-    The guarantee is for one row, or for all rows with one value in the column `unit`. `data` is a
-    path, several, or a DataFrame. `delta` defaults to 1e-6 and `rows` to a noisy count of the real
-    ones. With `output`, the table and its statement are written there. With `report`, a fifth of
-    the units are held out, and the release is evaluated against them. Raises a `SharekitError`
-    before any training if the options, the input or the outputs will not do.
+    The guarantee is for one row, or for all rows with one value in the column `unit`. With
+    `series`, such rows are also modelled in their order, up to `max_length` (64) of them, as are a
+    capture's packets of one 5-tuple. `data` is a path, several, or a DataFrame. `delta` defaults to
+    1e-6 and `rows` to a noisy count of the real ones. With `output`, the release and its statement
+    are written there. With `report`, a fifth of the units are held out, and the release is
+    evaluated against them. Raises a `SharekitError` before any training if the options, the input
+    or the outputs will not do.
     """
-    chosen = recipe_called(recipe)
+    paths = paths_of(data)
+    is_capture = any(path.is_file() and is_capture_release(path) for path in paths)
+    max_length = checked_length(max_length, has_series=is_capture or series is not None)
+    chosen = recipe_called(recipe, for_series=max_length is not None)
+    if is_capture and any(option is not None for option in (schema, label, unit, series, header)):
+        raise UsageError(
+            "a capture's series and units are its 5-tuples; leave out --schema, --label, --unit, "
+            "--series and --header, or run `sharekit flows` first"
+        )
+    if series is not None and unit not in (None, series):
+        raise UsageError("the unit is one whole series; leave out --unit, or else --series")
     check_rows(rows)
     budget = _budget(epsilon, delta, unsafe_no_privacy=unsafe_no_privacy)
     output_path, model_path, page = file_path(output), file_path(save_model), file_path(report)
-    inputs = [*paths_of(data), *paths_of(schema or [])]
+    inputs = [*paths, *paths_of(schema or [])]
     check_report_outputs(page, None, inputs=inputs)
     check_outputs([*output_files(output_path, model_path), *filter(None, [page])], inputs=inputs)
 
-    real = read_real(
-        data,
-        Spending(budget, chosen, unit, _stream),
-        schema=schema,
-        label=label,
-        header=header,
-        output=output_path,
-        progress=progress,
-    )
-    history = History(real.rows.content_hash())
-    split = set_aside(real, page) if page else None
-    fitted = fit(real.ledger, split.training if split else real.rows, chosen, progress)
-    notes = (*real.owner_notes, *fitted.owner_notes)
-    del real
+    spending = Spending(budget, chosen, unit if series is None else series, _stream)
+    if is_capture and max_length:
+        # Not before it is needed, as it loads the capture reader.
+        from sharekit.workflows.synth_capture import read_capture
+
+        check_packet_output(output_path)
+        training = read_capture(paths, spending, max_length, progress, holds_out=page is not None)
+    else:
+        real = read_real(
+            data,
+            spending,
+            schema=schema,
+            label=label,
+            header=header,
+            output=output_path,
+            progress=progress,
+        )
+        training = _of_table(real, chosen, max_length, progress, holds_out=page is not None)
+        del real
+    history, fitted = History(training.content_hash), training.fit()
+    name, evaluate = training.name, training.evaluate
+    notes = (*training.owner_notes, *fitted.owner_notes)
+    del training
     model = fitted.model
-    if split:
+    if page:
         model = replace(
             model, noisy_rows=min(round(model.noisy_rows / (1 - HOLDOUT_SHARE)), MAX_ROWS)
         )
@@ -78,8 +105,20 @@ def synth(
     release = draw_release(
         model, rows=rows, output=output_path, model_path=model_path, progress=progress
     )
-    evaluation = split.vet(release, progress) if split else None
+    evaluation = vet(evaluate, release, name, page, progress) if evaluate and page else None
     return replace(release, owner_notes=notes, running_total=total, evaluation=evaluation)
+
+
+def _of_table(
+    real: RealTable, recipe: Recipe, max_length: int | None, progress: Progress, *, holds_out: bool
+) -> Training:
+    content_hash, split = real.rows.content_hash(), set_aside(real) if holds_out else None
+    rows = split.training if split else real.rows
+    fitting = partial(fit, real.ledger, rows, recipe, progress)
+    if max_length:
+        fitting = partial(fit_table, real.ledger, rows, max_length, recipe, progress)
+    evaluate = split.evaluate if split else None
+    return Training(rows.name, content_hash, real.owner_notes, fitting, evaluate)
 
 
 def _budget(

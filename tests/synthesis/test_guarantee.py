@@ -1,6 +1,5 @@
 """The premises of the guarantee, checked on whole runs."""
 
-import importlib
 import json
 import re
 import zipfile
@@ -11,17 +10,13 @@ import pytest
 from scipy.special import ndtr
 
 import sharekit
-from sharekit.encoding import keys
-from sharekit.privacy.dpsgd import clipped_gradient_sum, noisy_gradients
-from sharekit.privacy.ledger import Ledger
-from sharekit.privacy.partitions import noisy_partitions
 from sharekit.privacy.stream import SecureStream
 from tests.flows_table import as_csv, as_json, flow_rows
 from tests.kdd import NAMES, changed, example_lines, write_lines
+from tests.replay import Replay
 
 pytestmark = pytest.mark.usefixtures("_brief_training")
 
-fit_module = importlib.import_module("sharekit.synth.fit")
 LINES = example_lines(2_500)
 EXTRA_ROWS = {
     "extreme": changed(
@@ -54,56 +49,6 @@ def run(folder, lines, **options):
         save_model=folder / "model",
         **options,
     )
-
-
-class Replay:
-    """Records one run's noisy answers, then gives a neighbouring run the very same ones."""
-
-    def __init__(self, monkeypatch):
-        self.answers, self.gaps, self.gradients = {}, {}, []
-        self.selections = {}
-        self.gradient_norms = []
-        release, seeded = Ledger.release, np.random.default_rng
-
-        def replayed_release(ledger, name, raw):
-            if ledger.step(name).query.has_threshold:
-                # Items are numbered by the rows, so these answers are replayed further up.
-                self.answers.setdefault(name, None)
-                return release(ledger, name, raw)
-            if name not in self.answers:
-                self.answers[name] = raw, release(ledger, name, raw)
-            self.gaps[name] = np.linalg.norm(raw - self.answers[name][0])
-            return self.answers[name][1]
-
-        def replayed_gradients(ledger, step, records, **options):
-            last_row = list(records)[-1].codes[-1:]
-            for index, gradients in enumerate(noisy_gradients(ledger, step, records, **options)):
-                if index == len(self.gradients):
-                    self.gradients.append(gradients)
-                batch = next(c.codes for c in records if len(c.codes))[:9]
-                without, with_it = (
-                    clipped_gradient_sum(options["losses"], options["layers"], rows, 1.0)
-                    for rows in (batch, np.vstack([batch, last_row]))
-                )
-                squares = [np.sum((a - b) ** 2) for a, b in zip(without, with_it, strict=True)]
-                self.gradient_norms.append(sum(squares) ** 0.5 / options["clip_norm"])
-                yield self.gradients[index]
-
-        find_common_values = fit_module.find_common_values
-
-        def replayed_values(*arguments):
-            return self.selections.setdefault("values", find_common_values(*arguments))
-
-        def replayed_keys(ledger, step, weights, units, **limits):
-            chosen = noisy_partitions(ledger, step, weights, units, **limits)
-            return self.selections.setdefault("keys", chosen)
-
-        monkeypatch.setattr(fit_module, "find_common_values", replayed_values)
-        monkeypatch.setattr(keys, "noisy_partitions", replayed_keys)
-        monkeypatch.setattr(Ledger, "release", replayed_release)
-        adversarial = importlib.import_module("sharekit.synth.adversarial")
-        monkeypatch.setattr(adversarial, "noisy_gradients", replayed_gradients)
-        monkeypatch.setattr(np.random, "default_rng", lambda seed=None: seeded(0))
 
 
 @pytest.mark.parametrize(("recipe", "extras"), [("default", ["outside"]), ("paper", ["extreme"])])

@@ -3,13 +3,19 @@
 from pathlib import Path
 from typing import Any, Self
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import AliasPath, BaseModel, ConfigDict, Field, ValidationError
 
 from sharekit.errors import InputError
 from sharekit.evaluate.report import Check, Part
 from sharekit.privacy.bounds import AttackLimits
 
 MAX_STATEMENT_BYTES = 4 << 20
+
+
+class SeriesClaim(BaseModel):
+    column: str | None = Field(max_length=1_000)
+    """None for a capture's flows."""
+    max_length: int = Field(ge=1)
 
 
 class Claim(BaseModel):
@@ -21,6 +27,9 @@ class Claim(BaseModel):
     """None for a table made without privacy."""
     delta: float | None = Field(ge=0, lt=1)
     unit: str = Field(default="one row", max_length=500)
+    series: SeriesClaim | None = Field(
+        default=None, validation_alias=AliasPath("data", "series"), exclude=True
+    )
 
     @classmethod
     def beside(cls, release: Path) -> Self | None:

@@ -31,12 +31,17 @@ def check_format(path: Path) -> None:
 def write_file(path: Path, blocks: Iterable[Block]) -> None:
     check_format(path)
     with atomic_write(path) as file:
-        if path.suffix.lower() == ".parquet":
-            _write_parquet(file, blocks)
-            return
-        compress = path.suffix.lower() == ".gz"
-        with gzip.GzipFile("", "wb", 1, file, mtime=0) if compress else nullcontext(file) as out:
-            write_csv(out.write, blocks)
+        write_into(file, path, blocks)
+
+
+def write_into(file: BinaryIO, path: Path, blocks: Iterable[Block]) -> None:
+    """In the format that the path's name asks for."""
+    if path.suffix.lower() == ".parquet":
+        _write_parquet(file, blocks)
+        return
+    compress = path.suffix.lower() == ".gz"
+    with gzip.GzipFile("", "wb", 1, file, mtime=0) if compress else nullcontext(file) as out:
+        write_csv(out.write, blocks)
 
 
 def write_csv(write: Callable[[bytes | memoryview], object], blocks: Iterable[Block]) -> None:

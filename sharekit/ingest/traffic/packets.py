@@ -20,7 +20,7 @@ IP_BYTES = {4: 20, 6: 40}
 HEADER_BYTES = np.zeros(256, np.int64)
 HEADER_BYTES[[tuples.UDP, tuples.UDP_LITE, tuples.ICMP, tuples.ICMPV6]] = 8
 HEADER_BYTES[[TCP, tuples.SCTP]] = 20, 12
-_PROTOCOLS_WITH_PORTS = (TCP, tuples.UDP, tuples.UDP_LITE, tuples.SCTP)
+PROTOCOLS_WITH_PORTS = (TCP, tuples.UDP, tuples.UDP_LITE, tuples.SCTP)
 _PROTOCOLS_WRITTEN_WHOLE = (TCP, tuples.UDP, tuples.UDP_LITE, tuples.ICMP, tuples.ICMPV6)
 # Any other protocol's header is in the payload. Too short a payload makes a malformed packet.
 _ROOM_FOR_A_HEADER = 40
@@ -71,7 +71,7 @@ def lay_out(
         for values in (series.protocol, series.ip_version, series.lengths)
     )
     ports = np.array([series.src_port, series.dst_port], np.int64)
-    ports *= np.isin(protocol, _PROTOCOLS_WITH_PORTS)
+    ports *= np.isin(protocol, PROTOCOLS_WITH_PORTS)
     if hosts is None:
         usable = FIRST_SERVER - 2
         pairs = random.choice(usable**2, len(series), replace=False)

@@ -47,6 +47,11 @@ class Series:
         """Each packet's series."""
         return np.repeat(np.arange(len(self)), self.lengths)
 
+    def where(self, chosen: NDArray[np.bool_]) -> "Series":
+        """The chosen series, with their packets."""
+        arrays, packets = list(vars(self).values()), chosen[self.owners]
+        return Series(*(a[chosen] for a in arrays[:6]), *(a[packets] for a in arrays[6:]))
+
     def padded(self, values: NDArray[Any], width: int) -> NDArray[Any]:
         """One of the packets' arrays with a row for each series, cut or filled with zeros."""
         owners = self.owners

@@ -1,0 +1,155 @@
+"""From a table's rows to series: ordered, cut at a public length, with gaps in place of times."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from sharekit.encoding.domain import Domain, Ints, NumberField
+from sharekit.encoding.rows import PrivateRows
+from sharekit.encoding.times import MICROS, seconds_of, tick_micros
+from sharekit.ingest.columns import MAX_EXACT, Column, Number, Timestamp
+from sharekit.ingest.schema import Schema
+from sharekit.privacy.counts import noisy_histograms
+from sharekit.privacy.ledger import Ledger
+from sharekit.privacy.records import MISSING, Chunk, Codes, Records
+
+DEFAULT_LENGTH = 64
+STEP = "roles of the columns"
+GAP = "sharekit: gap since the record before"
+
+_EVENT_CODES = 64
+_LONGEST_GAP_S = 2**28
+# A column is fixed if it changes in fewer series than this share, give or take the noise.
+_CHANGING_SHARE = 0.01
+_CHANGING_STDS = 2.5
+_ENOUGH_STDS = 8.0
+
+
+@dataclass(frozen=True)
+class CodedSeries:
+    """Private. Each series' records are adjacent and in order."""
+
+    domain: Domain
+    """The table's fields, then those that only series have."""
+    cells: Codes
+    lengths: Ints
+    fixed: tuple[str, ...]
+    """Columns of which only a series' first value is modelled."""
+    counters: tuple[str, ...] = ()
+    """Those of them that then count up by one."""
+    clock: str | None = None
+    """The one that then advances by the gaps."""
+
+
+def positions_in(lengths: Ints) -> Ints:
+    """Each record's place within its series."""
+    positions: Ints = np.arange(lengths.sum()) - np.repeat(np.cumsum(lengths) - lengths, lengths)
+    return positions
+
+
+def with_exact_codes(schema: Schema) -> Schema:
+    """Small whole numbers often name events, and the event next to one is no good in its place."""
+    columns = dict(schema.columns)
+    for name, column in columns.items():
+        if column.type == "number" and column.grid == "universal" and not column.decimals:
+            exact = sorted({*column.exact, *map(float, range(_EVENT_CODES))})
+            if column.low <= 0 and (column.high or 0) >= _EVENT_CODES and len(exact) <= MAX_EXACT:
+                columns[name] = column.model_copy(update={"exact": tuple(exact)})
+    return schema.with_columns(columns)
+
+
+def gap_column(tick: int) -> Number:
+    """In ticks of that many microseconds."""
+    return Number(type="number", high=_LONGEST_GAP_S * MICROS // tick, grid="universal")
+
+
+def with_gaps(schema: Schema, clock: str | None) -> Domain:
+    added: dict[str, Column] = {}
+    if clock is not None:
+        column = schema.columns[clock]
+        assert isinstance(column, Timestamp)
+        added[GAP] = gap_column(tick_micros(column))
+    return Domain(schema.with_columns(schema.columns | added))
+
+
+def clock_of(domain: Domain) -> str | None:
+    """The first time that is not reckoned from another."""
+    modelled = {name for field in domain.fields for name in field.names} - set(domain.starts)
+    columns = domain.schema.columns.items()
+    return next((n for n, c in columns if isinstance(c, Timestamp) and n in modelled), None)
+
+
+def gap_cells(field: object, ticks: Ints, positions: Ints) -> Ints:
+    assert isinstance(field, NumberField)
+    return np.where(
+        positions, field.cells_of(ticks.clip(MISSING, field.column.span_ticks)), MISSING
+    )
+
+
+def as_series(
+    ledger: Ledger,
+    rows: PrivateRows,
+    domain: Domain,
+    cells: Records,
+    *,
+    thousands: tuple[int, ...],
+    max_length: int,
+) -> CodedSeries:
+    """Each unit is a series, which depends on no other. With no clock, the file's order holds."""
+    clock, ticks = clock_of(domain), np.zeros(len(rows.units))
+    if clock is not None:
+        column, parsed = domain.schema.columns[clock], rows.parsed[clock]
+        assert isinstance(column, Timestamp)
+        seconds = seconds_of(parsed.dates, parsed.numbers.read(thousands), column)
+        ticks = (np.rint(seconds * MICROS) // tick_micros(column))[rows.text.columns[clock].indices]
+    lengths = np.unique(rows.units, return_counts=True)[1]
+    order = np.lexsort((ticks, rows.units))[positions_in(lengths) < max_length]
+    lengths = np.minimum(lengths, max_length)
+
+    wide = with_gaps(domain.schema, clock)
+    codes = np.concatenate([chunk.codes for chunk in cells])[order]
+    if clock is not None:
+        gaps = np.nan_to_num(np.diff(ticks[order], prepend=0), nan=MISSING).astype(np.int64)
+        own = gap_cells(wide.fields[-1], gaps, positions_in(lengths))
+        codes = np.column_stack([codes, own.astype(codes.dtype)])
+    constant, counters = _vote_on_roles(ledger, rows, domain, order, lengths)
+    fixed = {*constant, *counters, clock, rows.unit_column}
+    names = tuple(name for name in domain.schema.columns if name in fixed)
+    return CodedSeries(wide, codes, lengths, names, tuple(n for n in counters if n != clock), clock)
+
+
+def _vote_on_roles(
+    ledger: Ledger, rows: PrivateRows, domain: Domain, order: Ints, lengths: Ints
+) -> tuple[list[str], list[str]]:
+    """The columns that never change within a series, and those that count its records.
+
+    A series of several records votes once on each question, so a histogram bounds it.
+    """
+    firsts, is_later = np.cumsum(lengths) - lengths, positions_in(lengths) > 0
+    columns = domain.schema.columns
+    whole = [name for name, c in columns.items() if isinstance(c, Number) and not c.decimals]
+    events = [is_later]
+    events += [np.diff(rows.text.columns[name].indices[order], prepend=0) != 0 for name in columns]
+    votes = [np.logical_or.reduceat(event & is_later, firsts) for event in events]
+    for name in whole:
+        values = rows.parsed[name].numbers.values[rows.text.columns[name].indices[order]]
+        with np.errstate(invalid="ignore"):
+            skips = (np.diff(values, prepend=0) != 1) & is_later
+        votes.append(votes[0] & ~np.logical_or.reduceat(skips, firsts))
+    ballots = Records([Chunk(np.where(np.array(votes).T, 0, MISSING), np.arange(len(lengths)))])
+    noisy = noisy_histograms(ledger, STEP, ballots, [1] * len(votes), [1] * len(votes))
+    several, *counts = (histogram.counts[0] for histogram in noisy)
+    std = noisy[0].noise_std
+    if several <= _ENOUGH_STDS * std:
+        return [], []
+    changes = dict(zip(columns, counts, strict=False))
+    most = _CHANGING_SHARE * several + _CHANGING_STDS * std
+    fields = [field.names for field in domain.fields]
+    return (
+        [name for names in fields if all(changes[n] <= most for n in names) for name in names],
+        [
+            name
+            for name, count in zip(whole, counts[len(columns) :], strict=True)
+            if count > 0.75 * several and (name,) in fields
+        ],
+    )

@@ -1,0 +1,1 @@
+"""The evaluation of synthetic series, from a table or a capture."""

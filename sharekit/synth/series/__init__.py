@@ -1,0 +1,1 @@
+"""Synthesis of whole series: attributes, and records of a number that varies."""
