@@ -4,7 +4,7 @@ BIN := .venv/bin
 .PHONY: demo test lint install reference constraints
 
 demo: install
-	$(BIN)/sharekit synth examples/nsl-kdd-synthetic.csv.gz --epsilon 6.7 -o demo.csv
+	$(BIN)/sharekit synth examples/nsl-kdd-synthetic.csv.gz --epsilon 6.7 -o demo.csv --report demo.html
 
 test: install
 	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile

@@ -1,7 +1,5 @@
 """`sharekit flows`."""
 
-import atexit
-import gc
 import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -75,7 +73,6 @@ def flows(
       sharekit flows trace.pcap -o flows.csv
       sharekit flows monday/*.pcap.gz --features kdd --labels attacks.csv -o monday.parquet
     """
-    atexit.register(gc.freeze)  # Collecting garbage at exit would take a tenth of a usual run.
     with progress_bars() as progress:
         result = sharekit.flows(
             traces,

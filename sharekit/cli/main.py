@@ -1,5 +1,7 @@
 """The `sharekit` command: its subcommands and exit codes."""
 
+import atexit
+import gc
 import signal
 import sys
 from typing import Annotated
@@ -47,6 +49,7 @@ def _sharekit(
 
 
 def main() -> None:
+    atexit.register(gc.freeze)  # Collecting garbage at exit would take a tenth of a short run.
     # Unwinding, as after Ctrl-C, removes partial files. A signal that is ignored stays ignored.
     for number in (signal.SIGTERM, getattr(signal, "SIGHUP", signal.SIGTERM)):
         if signal.getsignal(number) == signal.SIG_DFL:
