@@ -122,8 +122,8 @@ def run(setting: Setting) -> Results:
         },
         partial(_draw, table_5["accuracy"], sweep),
         [
-            "The tables use the paper recipe, and the numbers most correlated with the label: "
-            f"{', '.join(names)}. The paper does not name its nine.",
+            "The tables use the paper recipe, the categories, and the numbers most correlated with "
+            f"the label: {', '.join(names)}. The paper does not name its nine.",
             "An empty cell is a budget too small for the rows, or a figure that the paper lacks.",
         ],
     )
@@ -139,11 +139,14 @@ def _most_correlated(rows: Rows) -> list[int]:
     return sorted(strengths, key=strengths.__getitem__, reverse=True)[:SELECTED_FEATURES]
 
 
-def _only(rows: Rows, features: list[int]) -> Rows:
+def _only(rows: Rows, numbers: list[int]) -> Rows:
+    """These numbers, and the categories, which the paper encodes one-hot."""
+    vocabularies = rows.columns.vocabularies
+    features = numbers + [f for f, values in enumerate(vocabularies) if values is not None]
     columns = replace(
         rows.columns,
         names=tuple(rows.columns.names[feature] for feature in features),
-        vocabularies=(None,) * len(features),
+        vocabularies=tuple(vocabularies[feature] for feature in features),
     )
     return replace(rows, columns=columns, values=rows.values[features])
 
