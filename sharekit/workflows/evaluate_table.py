@@ -6,7 +6,7 @@ import pandas as pd
 
 from sharekit.encoding.frame import Frame, read_frame
 from sharekit.errors import UsageError
-from sharekit.evaluate.report import Evaluation, put_together
+from sharekit.evaluate.report import Check, Evaluation, Part, put_together
 from sharekit.evaluate.tables.fidelity_report import report_fidelity
 from sharekit.evaluate.tables.guarantee import Claim, report_claim
 from sharekit.evaluate.tables.identifiers import report_identifiers
@@ -63,6 +63,7 @@ def evaluate_table(
     notes = [note for frame in frames.values() for note in frame.notes]
     real, release, *holdout = align(list(frames.values()))
     identifiers = report_identifiers(frames["real"], frames["release"])
+    added = _report_added_columns(frames["real"], frames["release"])
     frames.clear()
     found = measure(real, release, holdout[0] if holdout else None, progress)
     if found.is_same_table and identifiers.checks:
@@ -70,8 +71,21 @@ def evaluate_table(
     parts = [
         report_privacy(found, claim.limits if claim else None),
         identifiers,
+        added,
         report_utility(found.utility, min_accuracy),
         report_fidelity(found.fidelity),
         report_claim(claim),
     ]
     return put_together(parts, inputs=inputs, notes=notes)
+
+
+def _report_added_columns(real: Frame, release: Frame) -> Part:
+    added = [n for n in release.values if n not in real.values and release.values[n].notna().any()]
+    if not added:
+        return Part()
+    listed = ", ".join(map(repr, added[:5])) + ", ..." * (len(added) > 5)
+    finding = (
+        f"It has {len(added)} column(s) that the real table lacks ({listed}), so they could not "
+        "be compared with anything; remove them."
+    )
+    return Part([Check("added_columns", "Do its added columns leak?", "not tested", finding)])

@@ -7,7 +7,9 @@ import pandas as pd
 import pytest
 
 import sharekit
+from sharekit.encoding.frame import read_frame
 from sharekit.evaluate.tables import inference
+from sharekit.evaluate.tables.identifiers import report_identifiers
 
 ATTACKS = ("membership", "attribute_inference", "singling_out")
 
@@ -36,6 +38,9 @@ LEAKS = {
     "jittered by 1% of each spread": lambda real, _: jittered(
         real, lambda x, z: x + z * x.std().to_numpy() / 100
     ),
+    "one column blanked": lambda real, _: real.assign(service="other"),
+    "one column shifted": lambda real, _: real.assign(land=real["land"] + 1),
+    "every number off by one": lambda real, _: jittered(real, lambda x, z: abs(x + np.sign(z))),
     "jittered by a count": lambda real, _: jittered(real, lambda x, z: x + np.sign(z) * (x > 1)),
 }
 
@@ -174,3 +179,61 @@ def test_rows_that_differ_in_the_last_digit_are_ranked_rightly():
         table["src_port"] = 60_000 + table["src_port"] % 4_000
         table.loc[0, "src_port"] = 1
     assert statuses(real, fresh)[1]["copies"] != "fail"
+
+
+def test_a_copy_cannot_hide_behind_a_holdout_that_was_copied_too(parts):
+    real, holdout, _ = parts
+    found, status = statuses(real, pd.concat([real, holdout]), holdout)
+    assert status == {"copies": "fail", **dict.fromkeys(ATTACKS, "not tested")}
+    assert "repeats the holdout's rows" in found.checks[1].finding
+
+
+def test_a_scan_that_takes_each_port_once_is_not_copied_by_chance_hits():
+    rng = np.random.default_rng(0)
+    real = pd.DataFrame({"dst_port": rng.permutation(3_000)[:1_500], "label": "scan"})
+    drawn = real.assign(dst_port=rng.integers(0, 3_000, len(real)))
+    assert statuses(real, drawn)[1]["copies"] != "fail"
+    assert statuses(real, real[::-1])[1]["copies"] == "fail"
+
+
+def test_one_row_a_second_is_not_copied_by_chance_hits():
+    rng = np.random.default_rng(0)
+    real, drawn = (
+        pd.DataFrame(
+            {"ts": 1_700_000_000 + seconds, "state": rng.choice(list("abc"), 900), "label": "ok"}
+        )
+        for seconds in (np.arange(900), rng.integers(0, 900, 900))
+    )
+    assert statuses(real, drawn)[1]["copies"] == "pass"
+    assert statuses(real, real[:800])[1]["copies"] == "fail"
+
+
+def test_a_constant_table_is_no_copy_of_another():
+    constant = pd.DataFrame({"bytes": [60] * 200, "label": "normal"})
+    assert statuses(constant, constant)[1]["copies"] != "fail"
+
+
+@pytest.mark.parametrize(
+    ("column", "value", "released_in", "spelled"),
+    [
+        ("src_ip", "10.1.0.7", "src_ip", "10.1.0.7:443"),
+        ("src_ip", "10.1.0.7", "src_ip", "::ffff:10.1.0.7"),
+        ("src_ip", "10.1.0.7", "src_ip", "167837703"),
+        ("src_ip", "10.1.0.7", "state", "from 10.1.0.7"),
+        ("src_ip", "fd00:0:0:0:0:0:0:7", "note", "[FD00::7]:80"),
+        ("src_mac", "a4:5e:60:aa:bb:01", "src_mac", "A4-5E-60-AA-BB-01"),
+        ("user", "alice", "user", "Alice"),
+    ],
+)
+def test_a_real_identifier_fails_in_any_spelling_and_column(column, value, released_in, spelled):
+    rows = pd.DataFrame({"bytes": range(40), "state": "open"})
+    real = read_frame(rows.assign(**{column: value}))
+    for text, status in ((spelled, "fail"), ("198.18.0.1", "pass")):
+        release = read_frame(rows.assign(**{released_in: text}), like=real)
+        assert report_identifiers(real, release).checks[0].status == status
+
+
+def test_columns_that_only_the_release_has_are_not_passed(parts):
+    real, holdout, fresh = (part[:400] for part in parts)
+    found, status = statuses(real, fresh.assign(original=real["src_bytes"].to_numpy()), holdout)
+    assert (found.verdict, status["added_columns"]) == ("incomplete", "not tested")

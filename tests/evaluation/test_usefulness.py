@@ -89,3 +89,9 @@ def test_a_distance_is_the_share_of_rows_that_must_change(parts):
     figures = sharekit.evaluate(real, fresh.assign(protocol_type="udp")).figures["fidelity"]
     expected = (real["protocol_type"] != "udp").mean()
     assert figures["tvd_by_column"]["protocol_type"]["release"] == pytest.approx(expected, abs=0.01)
+
+
+def test_an_accuracy_that_guessing_would_reach_is_shown_as_such():
+    rows = pd.DataFrame({"bytes": 60, "label": ["normal"] * 90 + ["dos"] * 10})
+    found = sharekit.evaluate(rows, rows, holdout=rows)
+    assert found.highlights[0].endswith("Always naming the commoner kind scores 90.0%.")

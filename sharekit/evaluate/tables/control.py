@@ -18,6 +18,9 @@ _OVERLAP_FOR_CONTROL = 0.005
 # KDDTest+ has 2% of its rows in common with KDDTrain+, and is the usual test all the same.
 _OVERLAP_FOR_UTILITY = 0.1
 _ADVICE = "set real rows aside at random before synthesis, as synth --report does"
+SEEN_BY_THE_RELEASE = (
+    f"The release repeats the holdout's rows, so they were not held out from it: {_ADVICE}."
+)
 
 
 @dataclass(frozen=True)

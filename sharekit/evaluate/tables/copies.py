@@ -7,9 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from sharekit.evaluate.intervals import ERROR_RATE, Estimate, difference, share, share_of
-from sharekit.evaluate.tables.population import Population, Proximity
+from sharekit.evaluate.tables.population import UNALTERED, Population, Proximity
 from sharekit.evaluate.tables.rows import Flags, Floats, Indices, Rows
-from sharekit.evaluate.tables.space import Scale
 
 MAX_EXCESS = 0.005
 # A release is not passed while this much copying remains plausible.
@@ -22,6 +21,8 @@ TIMED = "exact, with times"
 _ISOLATION_QUANTILES = (0.5, 0.9)
 # Over all the trials together, if there were no threshold to pass as well.
 _FALSE_ALARM_RATE = 0.025
+# Two tables of one size with fewer distinct rows may hold the same ones by chance.
+_DISTINCT_ROWS = 10
 _RATIOS = (0.01, 0.1, NEAR_RATIO, 0.6)
 
 
@@ -34,14 +35,28 @@ class Copies:
     by_chance: float
     excess: Estimate
 
+    @property
+    def rules_out_copying(self) -> bool:
+        """Where chance gives most rows away, copies can hide among its hits."""
+        can_hide = self.by_chance > 0.5 and self.found > RULED_OUT_EXCESS
+        return self.excess.high < RULED_OUT_EXCESS and not can_hide
+
 
 def is_same_table(real: Rows, release: Rows) -> bool:
     """Catches a copy even of a table in which no row is unique."""
-    return bool(np.array_equal(np.sort(real.hashes()), np.sort(release.hashes())))
+    hashes, released = real.hashes(), release.hashes()
+    distinct = len(np.unique(hashes))
+    if distinct < _DISTINCT_ROWS:
+        return distinct > 1 and np.array_equal(hashes, released)
+    return np.array_equal(np.sort(hashes), np.sort(released))
+
+
+def _near(scale: str) -> str:
+    return "near, in the unaltered columns" if scale == UNALTERED else f"near, {scale} scale"
 
 
 def copies_against_holdout(
-    population: Population, release: Rows, proximities: Mapping[Scale, Proximity]
+    population: Population, release: Rows, proximities: Mapping[str, Proximity]
 ) -> list[Copies]:
     """Counts the real rows, each unique in the population, that the release reproduces."""
     hashes, rows, counts = np.unique(population.rows.hashes(), True, return_counts=True)
@@ -51,7 +66,7 @@ def copies_against_holdout(
         nearest = proximity.release_to_real
         near = nearest.distances[:, 0] < NEAR_RATIO * nearest.distances[:, 1]
         matched = np.unique(nearest.rows[near, 0])
-        found.append(_against_holdout(f"near, {scale} scale", matched, population, len(near)))
+        found.append(_against_holdout(_near(scale), matched, population, len(near)))
     return found
 
 
@@ -69,17 +84,27 @@ def _against_holdout(kind: str, matched: Indices, population: Population, among:
 def copies_with_their_times(real: Rows, release: Rows) -> list[Copies]:
     """A timestamp makes a row distinctive even if thousands share its other values.
 
-    Chance is how often a real row has exactly one twin, which needs no holdout.
+    Chance is how often a real row has exactly one twin, which needs no holdout. Where the real
+    rows take up most times, it is how often a released row fits with another one's time.
     """
     if not real.times.any():
         return []
     hashes, counts = np.unique(real.hashes() ^ real.times, return_counts=True)
-    found = share_of(np.isin(release.hashes() ^ release.times, hashes[counts == 1]))
-    by_chance = share(2 * int((counts == 2).sum()), len(real))
+    found, swapped = (
+        share_of(np.isin(release.hashes() ^ times, hashes[counts == 1]))
+        for times in (release.times, np.random.default_rng(0).permutation(release.times))
+    )
+    # Twice over, since a release learns roughly which values go with which times.
+    blind = min(2 * swapped.value, 2 * real.columns.times_taken, (1 + swapped.value) / 2)
+    by_chance = max(
+        share(2 * int((counts == 2).sum()), len(real)),
+        share(round(blind * len(release)), len(release)),
+        key=lambda chance: chance.value,
+    )
     return [Copies(TIMED, found.value, by_chance.value, difference(found, by_chance))]
 
 
-def copies_against_real_rows(proximities: Mapping[Scale, Proximity]) -> list[Copies]:
+def copies_against_real_rows(proximities: Mapping[str, Proximity]) -> list[Copies]:
     """Needs no holdout: a real row lies as near to the other real rows as a fresh one would.
 
     Only rows in sparse regions count. In dense ones a generator hits real rows by chance, even
@@ -90,10 +115,9 @@ def copies_against_real_rows(proximities: Mapping[Scale, Proximity]) -> list[Cop
     )
     found = []
     for scale, proximity in proximities.items():
-        released, real = proximity.release_to_real.distances, proximity.target_to_real
         trials = [
-            _in_sparse_regions(f"near, {scale} scale", released, real, floor, ratio, error_rate)
-            for floor in np.quantile(real[:, 1], _ISOLATION_QUANTILES)
+            _in_sparse_regions(_near(scale), proximity, floor, ratio, error_rate)
+            for floor in np.quantile(proximity.target_to_real[:, 1], _ISOLATION_QUANTILES)
             for ratio in _RATIOS
         ]
         clearest = max(trials, key=lambda copies: copies.excess.low)
@@ -102,13 +126,16 @@ def copies_against_real_rows(proximities: Mapping[Scale, Proximity]) -> list[Cop
 
 
 def _in_sparse_regions(
-    kind: str, released: Floats, real: Floats, floor: float, ratio: float, error_rate: float
+    kind: str, proximity: Proximity, floor: float, ratio: float, error_rate: float
 ) -> Copies:
+    released, real = proximity.release_to_real.distances, proximity.target_to_real
+
     def near_copies(distances: Floats) -> Flags:
         sparse = distances[distances[:, 1] > floor]
         return np.asarray(sparse[:, 0] < ratio * sparse[:, 1])
 
-    found, twins = share_of(near_copies(released), error_rate), near_copies(real)
+    found = share_of(near_copies(released), error_rate)
+    twins = near_copies(real) | proximity.on_a_grid[real[:, 1] > floor]
     # Real rows that are near each other come in pairs, so they are half as many trials.
     by_chance = share(math.ceil(twins.sum() / 2), math.ceil(len(twins) / 2), error_rate)
     # Copies in the dense half go unseen, and are taken to be as many.

@@ -110,8 +110,9 @@ def _bin_numbers(name: str, real: Floats, *others: Floats) -> Binned:
     known = real[~np.isnan(real)] if not np.isnan(real).all() else np.zeros(1, np.float32)
     tops = np.unique(np.quantile(known, np.linspace(0, 1, QUANTILES + 1), method="lower"))
     edges = np.append(np.nextafter(tops[0], -np.inf), tops)
-    spans = (f"over {low:,.6g} to {high:,.6g}" for low, high in itertools.pairwise(tops))
-    bins = [f"under {tops[0]:,.6g}", f"{tops[0]:,.6g}", *spans, f"over {tops[-1]:,.6g}", "missing"]
+    ends = [f"{top:,.0f}" if 1e5 <= abs(top) < 1e15 else f"{top:,.6g}" for top in tops]
+    spans = (f"over {low} to {high}" for low, high in itertools.pairwise(ends))
+    bins = [f"under {ends[0]}", ends[0], *spans, f"over {ends[-1]}", "missing"]
     codes = (
         np.where(np.isnan(values), len(bins) - 1, np.searchsorted(edges, values)).astype(np.int16)
         for values in (real, *others)

@@ -14,10 +14,16 @@ from threadpoolctl import threadpool_limits
 
 from sharekit.evaluate.tables import copies, inference, utility
 from sharekit.evaluate.tables.classifiers import PAPER_CLASSIFIERS, XGBOOST
-from sharekit.evaluate.tables.control import Control, check_control
+from sharekit.evaluate.tables.control import SEEN_BY_THE_RELEASE, Control, check_control
 from sharekit.evaluate.tables.fidelity import Fidelity, measure_fidelity
 from sharekit.evaluate.tables.membership import Attack, attack_membership
-from sharekit.evaluate.tables.population import SCALES, Population, measure_proximity
+from sharekit.evaluate.tables.population import (
+    SCALES,
+    UNALTERED,
+    Population,
+    measure_proximity,
+    unaltered_features,
+)
 from sharekit.evaluate.tables.rows import NO_FAMILY, Rows, at_most
 from sharekit.progress import Progress
 
@@ -28,6 +34,8 @@ FIDELITY_ROWS = 100_000
 ATTACKED_ROWS = 20_000
 # A holdout this large shows what chance does well enough by itself.
 _AMPLE_HOLDOUT = 2_000
+# With this many copies that the holdout explains away, the holdout has been copied too.
+_UNEXPLAINED_COPIES = 0.02
 _MAX_THREADS = 8
 
 Jobs = dict[Any, Callable[[], Any]]
@@ -69,8 +77,13 @@ class Measurements:
 
 
 def measure(real: Rows, release: Rows, holdout: Rows | None, progress: Progress) -> Measurements:
+    return _measure(real, release, holdout, check_control(real, holdout), progress)
+
+
+def _measure(
+    real: Rows, release: Rows, holdout: Rows | None, control: Control, progress: Progress
+) -> Measurements:
     rng = np.random.default_rng(0)
-    control = check_control(real, holdout)
     others = None if control.objection else holdout
     population = Population(real if others is None else real + others, len(real))
     targets, is_member = population.targets(ATTACKED_ROWS, rng)
@@ -92,16 +105,25 @@ def measure(real: Rows, release: Rows, holdout: Rows | None, progress: Progress)
         release.sample(compared, rng),
         real[quarter[at_most(compared, len(quarter), rng)]],
     )
-    for scale in SCALES:
-        jobs[scale] = partial(measure_proximity, population, targets, release, sampled, scale)
+    near = partial(measure_proximity, population, targets, release, sampled)
+    views: Jobs = {scale: partial(near, scale) for scale in SCALES}
+    if 0 < len(unaltered := unaltered_features(population.rows, release)) < len(real.values):
+        views[UNALTERED] = partial(near, "relative", unaltered)
+    jobs |= views
     if others is not None:
         jobs["attributes"] = partial(inference.infer_attributes, population, release)
         jobs["singling out"] = partial(inference.single_out, population, release)
     done = run_all(jobs, "Evaluating", progress)
 
-    proximities = {scale: done[scale] for scale in SCALES}
-    is_ample = population.others >= _AMPLE_HOLDOUT
-    by_real_rows = [] if is_ample else copies.copies_against_real_rows(proximities)
+    proximities = {scale: done[scale] for scale in views}
+    by_real_rows, by_holdout = copies.copies_against_real_rows(proximities), []
+    if population.others:
+        by_holdout = copies.copies_against_holdout(population, release, proximities)
+        if _excess(by_real_rows) > _UNEXPLAINED_COPIES and _excess(by_holdout) <= copies.MAX_EXCESS:
+            seen = Control(SEEN_BY_THE_RELEASE, overlaps=True)
+            return _measure(real, release, holdout, seen, progress)
+    if population.others >= _AMPLE_HOLDOUT:
+        by_real_rows = []
     return Measurements(
         utility=obstacle
         or Utility(
@@ -114,9 +136,7 @@ def measure(real: Rows, release: Rows, holdout: Rows | None, progress: Progress)
         fidelity=done["fidelity"],
         control=control,
         is_same_table=copies.is_same_table(real, release),
-        copies_by_holdout=copies.copies_against_holdout(population, release, proximities)
-        if population.others
-        else [],
+        copies_by_holdout=by_holdout,
         copies_by_real_rows=by_real_rows + copies.copies_with_their_times(real, release),
         attacks=Attacks(
             attack_membership(proximities, is_member), done["attributes"], done["singling out"]
@@ -124,6 +144,10 @@ def measure(real: Rows, release: Rows, holdout: Rows | None, progress: Progress)
         if population.others
         else None,
     )
+
+
+def _excess(tests: Sequence[copies.Copies]) -> float:
+    return max(test.excess.low for test in tests)
 
 
 def run_all(jobs: Jobs, stage: str, progress: Progress) -> dict[Any, Any]:

@@ -11,7 +11,6 @@ from sharekit.evaluate.intervals import Estimate, Scores
 from sharekit.evaluate.tables.judge import tell_apart
 from sharekit.evaluate.tables.population import Proximity
 from sharekit.evaluate.tables.rows import Flags
-from sharekit.evaluate.tables.space import Scale
 from sharekit.privacy.bounds import AttackLimits
 
 MAX_AUC = 0.55
@@ -81,7 +80,7 @@ class Attack:
         )
 
 
-def attack_membership(proximities: Mapping[Scale, Proximity], is_member: Flags) -> list[Attack]:
+def attack_membership(proximities: Mapping[str, Proximity], is_member: Flags) -> list[Attack]:
     relative = proximities["relative"]
     evidence = []
     for proximity in proximities.values():

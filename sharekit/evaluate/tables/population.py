@@ -1,5 +1,6 @@
 """The real rows that the attacks are tried on: the training rows, then the holdout's."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,6 +11,12 @@ from sharekit.evaluate.tables.space import Scale, Space
 
 NEIGHBOURS = 3
 SCALES: tuple[Scale, ...] = ("relative", "absolute")
+# The relative scale, without the columns that the release has altered as a whole.
+UNALTERED = "unaltered"
+
+_COMPARED_ROWS = 5_000
+# The mean step, in a space where a column spans one, that turns the real column into the released.
+_ALTERED_BY = 0.1
 
 
 @dataclass(frozen=True)
@@ -42,16 +49,66 @@ class Proximity:
     target_to_real: Floats
     """Distances from each target to the other real rows."""
     target_to_release: Floats
+    on_a_grid: Flags
+    """For each target, whether a blind step away from its neighbours lands on a real row."""
 
 
 def measure_proximity(
-    population: Population, targets: Indices, release: Rows, sampled: Indices, scale: Scale
+    population: Population,
+    targets: Indices,
+    release: Rows,
+    sampled: Indices,
+    scale: Scale,
+    features: Sequence[int] | None = None,
 ) -> Proximity:
     space = Space(population.rows, scale)
-    real_points, release_points = space.points(population.rows), space.points(release)
+    real_points = space.points(population.rows, features)
+    release_points = space.points(release, features)
     real, aimed_at = Neighbours(real_points), real_points[targets]
+    around = real.nearest(aimed_at, NEIGHBOURS + 1)
     return Proximity(
         real.nearest(release_points[sampled], NEIGHBOURS),
-        real.nearest(aimed_at, NEIGHBOURS + 1).distances[:, 1:],
+        around.distances[:, 1:],
         Neighbours(release_points).nearest(aimed_at, NEIGHBOURS).distances,
+        _on_a_grid(population.rows, targets, around.rows[:, 1:3], features),
     )
+
+
+def unaltered_features(real: Rows, release: Rows) -> list[int]:
+    """One column blanked, shifted or renamed would put every copy far from its original."""
+    rng = np.random.default_rng(0)
+    space, count = Space(real, "relative"), min(len(real), len(release), _COMPARED_ROWS)
+    samples = [rows.sample(count, rng) for rows in (real, release)]
+
+    def step(feature: int) -> float:
+        before, after = (np.sort(space.points(rows, [feature]), axis=0) for rows in samples)
+        return float(np.linalg.norm(np.abs(after - before).mean(axis=0)))
+
+    return [feature for feature in range(len(real.values)) if step(feature) < _ALTERED_BY]
+
+
+def _on_a_grid(
+    rows: Rows, targets: Indices, neighbours: Indices, features: Sequence[int] | None
+) -> Flags:
+    """A port scan, or a narrow table without duplicates, takes each place once.
+
+    Its rows never repeat each other, and yet any generator would repeat them.
+    """
+    rng = np.random.default_rng(0)
+    hashes = rows.hashes(features)
+    landed = np.zeros(len(targets), bool)
+    for neighbour in neighbours.T:
+        stepped = rows[targets]
+        for own, values, vocabulary in zip(
+            stepped.values, rows.values, rows.columns.vocabularies, strict=True
+        ):
+            other = values[neighbour]
+            differs = np.abs(own - other) > 0
+            if vocabulary is None:
+                own[differs] = (2 * own[differs].astype(float) - other[differs]).round(4) + 0.0
+            else:
+                own[differs] = rng.choice(values, differs.sum())
+        found = stepped.hashes(features)
+        is_new = (found != hashes[targets]) & (found != hashes[neighbour])
+        landed |= is_new & np.isin(found, hashes)
+    return landed

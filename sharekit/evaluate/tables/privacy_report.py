@@ -72,21 +72,21 @@ def _judge_copies(found: Measurements) -> tuple[Status, str]:
     worst = max(tests, key=lambda test: test.excess.low)
     leaks = worst.excess.low > copies.MAX_EXCESS
     shown = worst if leaks else tests[0]
-    kind = "exact" if shown.kind.startswith("exact") else "exact or near"
+    near = "near" if leaks else "all but exact"
+    kind = "exact" if shown.kind.startswith("exact") else f"exact or {near}"
     rates = (
         f"{shown.found:.2%} of its rows are {kind} copies of a distinctive real row, where chance "
         f"gives {shown.by_chance:.2%}."
     )
     # New times prove little, so only the tests without them can rule copying out.
     firsts = [*found.copies_by_holdout[:1], *found.copies_by_real_rows[:1]]
-    ruled_out = any(
-        t.excess.high < copies.RULED_OUT_EXCESS for t in firsts if t.kind != copies.TIMED
-    )
+    ruled_out = any(test.rules_out_copying for test in firsts if test.kind != copies.TIMED)
+    caveat = "" if found.copies_by_holdout else " A few disguised copies show only with a holdout."
     status = _status(leaks=leaks, ruled_out=ruled_out)
     return status, {
         "fail": f"Yes: {rates}",
-        "pass": f"No more than by chance: {rates}",
-        "not tested": "There are too few rows to tell copies from chance.",
+        "pass": f"No more than by chance: {rates}{caveat}",
+        "not tested": "The rows are too few, or too much alike, to tell copies from chance.",
     }[status]
 
 
@@ -144,6 +144,10 @@ def _section(found: Measurements, limits: AttackLimits | None) -> Section:
         "to give. Only the difference is a leak. Ranges are "
         f"{1 - ERROR_RATE:.0%} confidence intervals.",
         "An attack that fails here does not prove that no attack works. Only the guarantee does.",
+        "A near copy is much closer to one real row than to any other, with differences taken as "
+        "shares of each number (relative) or of its column's range (absolute). An attack's AUC is "
+        "how often it ranks a row that was used above one that was not: 0.5 is guessing, and 1 is "
+        "always right. Epsilon (ε) caps every attack, known or not, but a large one loosely.",
     ]
     copy_rows = [
         [f"{test.kind.capitalize()}; chance from {source}", *_copy_cells(test)]

@@ -32,6 +32,8 @@ class Columns:
     """The commonest come first."""
     is_attack: Flags
     """For each family."""
+    times_taken: float = 0
+    """How often a time that could have occurred is a real row's: always, for one row a second."""
 
 
 @dataclass(frozen=True)
@@ -93,7 +95,8 @@ def align(frames: Sequence[Frame]) -> list[Rows]:
     labels = [frame.families() for frame in frames] if real.label else []
     families = _vocabulary(labels)
     is_attack = np.array([not real.is_harmless(family) for family in families], bool)
-    columns = Columns(real.features, vocabularies, real.label, families, is_attack)
+    taken = min((_share_taken(real.values[name]) for name in timestamps), default=0)
+    columns = Columns(real.features, vocabularies, real.label, families, is_attack, taken)
     return [
         Rows(
             columns,
@@ -117,6 +120,12 @@ def _time_hashes(times: pd.DataFrame) -> NDArray[np.uint64]:
     if times.empty:
         return np.zeros(len(times), np.uint64)
     return np.asarray(pd.util.hash_pandas_object(times.round(6), index=False), np.uint64)
+
+
+def _share_taken(times: "pd.Series[Any]") -> float:
+    """Steps on from each time by the gap before it."""
+    ticks = np.unique((times[np.isfinite(times)].to_numpy() * 1e6).round())
+    return float(np.isin(ticks[1:] + np.diff(ticks), ticks).mean()) if len(ticks) > 1 else 1
 
 
 def _check(frame: Frame, real: Frame) -> None:

@@ -8,6 +8,7 @@ from sharekit.evaluate.tables.measure import Detectors, Utility
 from sharekit.evaluate.tables.utility import Confusion, Task
 
 _TITLE = "Is it useful?"
+_LOPSIDED = 0.75
 _CLASSIFIERS = (XGBOOST, *PAPER_CLASSIFIERS)
 
 
@@ -26,6 +27,9 @@ def report_utility(utility: Utility | str, min_accuracy: float | None) -> Part:
         f"A detector trained on the release tells {second} from {first} traffic in {accuracy:.1%} "
         f"of real rows; trained on real rows, in {real.binary[XGBOOST.key].accuracy:.1%}."
     )
+    confusion = real.binary[XGBOOST.key]
+    if (commoner := max(map(confusion.support, (0, 1))) / confusion.counts.sum()) > _LOPSIDED:
+        sentence += f" Always naming the commoner kind scores {commoner:.1%}."
     tested = [i for i in range(len(utility.families.names)) if real.by_family.support(i)]
     recalls = ", ".join(
         f"{utility.families.names[i]} {released.by_family.recall(i):.0%} "
@@ -36,7 +40,8 @@ def report_utility(utility: Utility | str, min_accuracy: float | None) -> Part:
         _accuracy_checks(accuracy, min_accuracy, sentence),
         [
             sentence,
-            f"The share of each kind that it recognises (if trained on real rows): {recalls}.",
+            f"The share of each kind that it recognises, and in brackets if trained on real rows: "
+            f"{recalls}.",
         ],
         {
             "utility": {
@@ -75,7 +80,9 @@ def _section(utility: Utility, tested: list[int]) -> Section:
         _TITLE,
         [
             f"Detectors were trained on the release and on real rows, and tested on {test}. "
-            "Rare attacks are what a synthetic table loses first, so look at each kind."
+            "Rare attacks are what a synthetic table loses first, so look at each kind.",
+            "Recall is the share of a kind that a detector finds, precision is the share of its "
+            "alarms that are right, and F1 combines the two. Higher is better.",
         ],
         [
             Bars(
