@@ -58,10 +58,18 @@ def invent(values: pd.DataFrame, count: int, rng: np.random.Generator) -> pd.Dat
 def guess(
     real: Rows, canaries: Rows, release: Rows, included: Flags, *, delta: float
 ) -> tuple[Guesses, float]:
-    """The best of several ways to guess, and the bound that faultless guesses would have given.
+    """The best of several ways to guess, and the bound that they give on a plain copy.
 
-    The scores never see `included`. The error rate is divided among all the ways.
+    That is low where the columns have too few values to tell one canary from another.
     """
+    on_a_copy = _best_guesses(real, canaries, real + canaries[included], included, delta)
+    return _best_guesses(real, canaries, release, included, delta), on_a_copy.epsilon_at_least
+
+
+def _best_guesses(
+    real: Rows, canaries: Rows, release: Rows, included: Flags, delta: float
+) -> Guesses:
+    """The scores never see `included`. The error rate is divided among all the ways."""
     space = Space(real + canaries, "relative")
     nearest = Neighbours(space.points(release)).nearest(space.points(canaries), 1)
     attacks = {
@@ -86,8 +94,7 @@ def guess(
             each = math.ceil(share * len(ranked))
             correct = int((~ranked[:each]).sum() + ranked[-each:].sum())
             tried.append(Guesses(name, 2 * each, correct, bound(2 * each, correct)))
-    most = tried[-1].guesses
-    return max(tried, key=lambda g: (g.epsilon_at_least, g.guesses)), bound(most, most)
+    return max(tried, key=lambda g: (g.epsilon_at_least, g.guesses))
 
 
 def _explained_counts(real: Rows, canaries: Rows, release: Rows) -> Scores:

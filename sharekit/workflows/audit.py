@@ -29,7 +29,7 @@ class Audit:
     epsilon_at_least: float
     confidence: float
     highest_possible: float
-    """What faultless guesses would have shown."""
+    """What the same guesses show of a plain copy of the table."""
     canaries: int
     guesses: int
     correct: int
@@ -38,6 +38,11 @@ class Audit:
     @property
     def refutes_claim(self) -> bool:
         return self.epsilon_at_least > self.claimed.epsilon
+
+    @property
+    def could_refute_claim(self) -> bool:
+        """If not, even a copy of the table would have got through, and nothing was tested."""
+        return self.highest_possible > self.claimed.epsilon
 
 
 def audit(

@@ -1,6 +1,7 @@
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import sharekit
@@ -38,7 +39,7 @@ def test_the_synthesizer_with_too_little_noise_is_refuted(run, monkeypatch):
 def test_a_copying_mechanism_is_refuted_even_at_the_usual_epsilon(parts):
     found = sharekit.audit(parts[0][:500], epsilon=6.7, mechanism=lambda table: table)
     assert found.refutes_claim
-    assert found.epsilon_at_least == found.highest_possible
+    assert found.could_refute_claim
 
 
 def test_a_mechanism_that_ignores_its_input_shows_nothing(parts):
@@ -51,3 +52,14 @@ def test_too_few_rows_are_refused_by_the_files_name(parts, tmp_path):
     parts[0][:40].to_csv(tmp_path / "few.csv", index=False)
     with pytest.raises(sharekit.InputError, match=r"few\.csv: too few rows"):
         sharekit.audit(tmp_path / "few.csv", epsilon=0.1)
+
+
+def test_an_audit_too_small_to_refute_the_claim_says_so(parts):
+    found = sharekit.audit(parts[0][:300], epsilon=9, canaries=300, mechanism=lambda table: table)
+    assert not found.refutes_claim
+    assert not found.could_refute_claim
+
+
+def test_canaries_that_cannot_be_told_apart_test_nothing():
+    rows = pd.DataFrame({"state": ["up", "down"] * 100, "label": "normal"})
+    assert not sharekit.audit(rows, epsilon=2, mechanism=lambda table: table).could_refute_claim
