@@ -119,14 +119,15 @@ def audit(
             recipe=recipe,
             progress=progress,
         )
-    outcome = "REFUTES" if found.refutes_claim else "does not refute"
+    outcome = "does not refute" if found.could_refute_claim else "is too weak to test"
+    outcome = "REFUTES" if found.refutes_claim else outcome
     say(
         f"Lower bound on epsilon: {found.epsilon_at_least:.2f}, with {found.confidence:.0%} "
         f"confidence. That {outcome} the claimed {epsilon:g}.\n"
         f"Each of {found.canaries:,} invented rows was added on a coin flip. The best attack "
         f"({found.attack}) guessed {found.guesses:,} flips and got {found.correct:,} right.\n"
-        f"Faultless guesses would have shown {found.highest_possible:.2f}. An audit can refute a "
-        "claim, but never prove one."
+        f"A plain copy of the table would have shown {found.highest_possible:.2f}. An audit can "
+        "refute a claim, but never prove one."
     )
     if found.refutes_claim:
         raise typer.Exit(EXIT_FAILED_CHECKS)
