@@ -171,3 +171,12 @@ def test_the_gan_mends_a_chain_that_ends_series_too_soon(table):
     sketches = Records([Chunk(forger.sketcher.rows(seeds[1], real), np.arange(2_000))])
     train(ledger, sketches, forger, noisy_units=2_000, recipe=recipe, rng=rng, progress=silent)
     assert shortfall() < 0.7 * before
+
+
+@pytest.mark.usefixtures("_brief_training")
+def test_a_generous_public_length_adds_few_records(monkeypatch):
+    real = sessions(3_000)[["session", "event"]]
+    options = {"series": "session", "max_length": 512, "recipe": "classes"}
+    model = sharekit.synth(real, epsilon=6.7, rows=1, **options, _stream=seeded(monkeypatch)).model
+    assert model.lengths[64:].sum() < 0.005
+    assert model.lengths[[3, 5, 8]] == pytest.approx([0.3, 0.35, 0.35], abs=0.03)

@@ -29,6 +29,7 @@ CUE_STEP = "transitions"
 # The commonest values of a first field get classes of their own, if they stand out this far.
 MAX_GROUPS = 32
 _OWN_GROUP_STDS = 4.0
+_EXACT_LENGTHS = 64
 
 
 def chain_queries(share: float) -> list[Query]:
@@ -72,12 +73,7 @@ def learn(
 ) -> Learned:
     """`attributes` has a row for each series in `fields`, chunk for chunk."""
     shape = shape_of(_mixture(ledger, fields, STATES, rng, progress))
-    sizes = Records(
-        Chunk(np.diff(chunk.unit_bounds())[:, None] - 1, own.units)
-        for chunk, own in zip(fields.records, attributes.records, strict=True)
-    )
-    noisy_lengths = noisy_histograms(ledger, LENGTH_STEP, sizes, [shape.max_length], [1])
-    lengths = length_counts(noisy_lengths[0])
+    lengths = _noisy_lengths(ledger, fields.records, shape.max_length)
     series = []
     for chunk, own in zip(fields.records, attributes.records, strict=True):
         records = replace(chunk, codes=shape.with_states(chunk.codes, chunk.unit_bounds()[:-1]))
@@ -120,6 +116,21 @@ def draw_heads(
         < (uniforms + np.arange(len(uniforms.T)))[:, alphabet.field_at]
     )
     return drawn, np.add.reduceat(passed, alphabet.starts, axis=1, dtype=np.int64)
+
+
+def _noisy_lengths(ledger: Ledger, records: Records, max_length: int) -> Floats:
+    """Long series are counted in wide cells, or the noise of many empty ones would add some."""
+    starts = np.union1d(np.arange(1, _EXACT_LENGTHS), _EXACT_LENGTHS * 2 ** np.arange(0, 8, 0.5))
+    starts = np.append(starts[starts <= max_length - 1].astype(np.int64), max_length)
+
+    def cells(chunk: Chunk) -> Chunk:
+        bounds = chunk.unit_bounds()
+        found = np.searchsorted(starts, np.diff(bounds), "right") - 1
+        return Chunk(found[:, None], chunk.units[bounds[:-1]])
+
+    noisy = noisy_histograms(ledger, LENGTH_STEP, Records(map(cells, records)), [len(starts)], [1])
+    widths = np.diff(starts, append=max_length + 1)
+    return np.repeat(length_counts(noisy[0]) / widths, widths)
 
 
 def _mixture(

@@ -26,6 +26,8 @@ _BLOCK_SERIES = 8_192
 _TRIAL_SERIES = 16_384
 # Lengths that come out too rarely are made up for by keeping fewer of the others, up to this ratio.
 _MOST_THINNING = 1.5
+# Whatever a model file says of its lengths, drawing must end.
+_LEAST_KEPT = 0.05
 _CLASS, _HEAD = "sharekit: class", "sharekit: head"
 
 
@@ -136,4 +138,4 @@ class SeriesSampler(Sampler):
         count = min(4 * model.noisy_rows, _TRIAL_SERIES)
         drawn = np.bincount(self._draw_series(count, rng)[2] - 1, minlength=len(model.lengths))
         ratios = (model.lengths * count + 1) / (drawn + 1)
-        return np.asarray(np.minimum(ratios / _MOST_THINNING, 1))
+        return np.asarray(np.clip(ratios / _MOST_THINNING, _LEAST_KEPT, 1))
