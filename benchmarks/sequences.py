@@ -31,6 +31,13 @@ from sharekit.ingest.traffic.simulate import simulate
 EPSILON = 6.7
 FLOWS = 50_000
 ERRORS = ["length", "autocorrelation", "transitions"]
+# A child's peak memory starts at its parent's, so a small process stands in between.
+METER = """
+import resource, subprocess, sys
+subprocess.run(sys.argv[1:], check=True)
+usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+print(usage.ru_utime + usage.ru_stime, usage.ru_maxrss)
+"""
 
 
 def hdfs_table(source, path, most=None):
@@ -53,11 +60,9 @@ def command(*arguments):
     """Seconds and megabytes of the whole command."""
     start = time.perf_counter()
     line = [sys.executable, "-m", "sharekit", "synth", *map(str, arguments)]
-    process = subprocess.Popen([*line, "--epsilon", str(EPSILON)], stderr=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    assert status == 0, line
-    seconds = {"s": time.perf_counter() - start, "CPU s": usage.ru_utime + usage.ru_stime}
-    return seconds | {"MB": usage.ru_maxrss / 1024}
+    metered = [sys.executable, "-c", METER, *line, "--epsilon", str(EPSILON)]
+    cpu, kilobytes = subprocess.run(metered, capture_output=True, check=True).stdout.split()
+    return {"s": time.perf_counter() - start, "CPU s": float(cpu), "MB": int(kilobytes) / 1024}
 
 
 def errors(real, release, key):
