@@ -108,4 +108,6 @@ def _draw(table: pd.DataFrame, figure: "Figure") -> None:
         axes.set(
             xscale="log", xlabel="Training rows", ylabel="Success rate", title=f"{recipe} recipe"
         )
+        axes.set_xticks(sizes, [f"{size:,}" for size in sizes])
+        axes.minorticks_off()
     axes.legend()
