@@ -131,6 +131,13 @@ def logs(
     train: Annotated[
         Path | None, typer.Option(metavar="FILE", help="A log of normal runs to learn from.")
     ] = None,
+    all_normal: Annotated[
+        bool | None,
+        typer.Option(
+            "--all-normal/--not-all-normal",
+            help="Whether to trust every training run. Default: judged from the runs.",
+        ),
+    ] = None,
     model: Model = None,
     save_model: SaveModel = None,
     budget: Budget = None,
@@ -163,7 +170,8 @@ def logs(
 ) -> None:
     """Find the sessions or lines of a log that depart from its usual course.
 
-    With --train or --model, what training never showed is flagged; otherwise the oddest 5%.
+    With --train, what its normal runs never showed is flagged. Without it, what breaks the
+    habits of DATA itself is flagged, up to 5% of it.
 
     \b
     Examples:

@@ -6,11 +6,12 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
+from sklearn.base import ClassifierMixin
 from sklearn.utils import _safe_indexing
 
 from sharekit.detect.backdoor_model import DISPUTED_LOSS, MAX_CLASSES, UNKNOWN, BackdoorModel, doubt
 from sharekit.detect.estimator import Detector, check_choice
-from sharekit.detect.features import as_records, learn_features
+from sharekit.detect.features import learn_features, rows_of
 from sharekit.detect.table_features import TableFeatures, places_of, text_of
 from sharekit.detect.training import Noise, Training, at_most, generator_from, train
 from sharekit.detect.triggers import find_triggers
@@ -36,7 +37,7 @@ _DOUBTED, _CONVICTED = 0.3, 0.7
 _FIRM_LOSS = 5.0
 
 
-class BackdoorDetector(Detector[BackdoorModel]):
+class BackdoorDetector(ClassifierMixin, Detector[BackdoorModel]):  # type: ignore[misc]
     """Ranks the labelled rows of a table, or labelled images, by how likely they are poisoned.
 
     `target` is the label that poisoned records would carry. With "auto" it is normal, benign or
@@ -92,7 +93,18 @@ class BackdoorDetector(Detector[BackdoorModel]):
         if self.rule == "combined":
             model = _examined(model, rows, labels, _CONVICTED, rng)
         self.model_ = model
+        self._given = {text_of(label): label for label in pd.Series(y).unique()}
         return self
+
+    @property
+    def classes_(self) -> NDArray[Any]:
+        """The labels as `fit` got them. A loaded model has them as text."""
+        given = getattr(self, "_given", {})
+        return np.array([given.get(name, name) for name in self._fitted().classes])
+
+    @property
+    def n_features_in_(self) -> int:
+        return self._fitted().features.size
 
     @property
     def triggers_(self) -> pd.DataFrame:
@@ -120,10 +132,10 @@ class BackdoorDetector(Detector[BackdoorModel]):
         return -self.report(X, y)["score"].to_numpy()
 
     def predict(self, X: Any) -> NDArray[Any]:
-        """The classifier's labels, as text."""
+        """The classifier's labels."""
         model = self._fitted()
-        rows = model.features.compact(as_records(X))
-        return np.array(model.classes)[model.judge(rows, np.full(len(rows), UNKNOWN))[1]]
+        rows = rows_of(X, model.features)
+        return self.classes_[model.judge(rows, np.full(len(rows), UNKNOWN))[1]]
 
     def fit_resample(self, X: Any, y: Any, **options: Any) -> tuple[Any, Any]:
         """Fit, and give the records and labels that are not flagged."""
@@ -169,7 +181,7 @@ def _classes(y: Any) -> tuple[str, ...]:
 
 
 def _encoded(model: BackdoorModel, X: Any, y: Any) -> tuple[NDArray[Any], NDArray[np.int64]]:
-    rows, (codes, texts) = model.features.compact(as_records(X)), _label_texts(y)
+    rows, (codes, texts) = rows_of(X, model.features), _label_texts(y)
     if len(codes) != len(rows):
         raise InputError(f"it has {len(rows):,} records but {len(codes):,} labels; give one each")
     return rows, places_of(texts, model.classes, UNKNOWN)[codes]

@@ -122,6 +122,8 @@ class Detector(BaseEstimator, Generic[Model]):  # type: ignore[misc]
     def _flag(self, scores: pd.DataFrame, budget: float | None, threshold: float | None) -> None:
         """Put `flagged` after `score`, and the threshold used in `attrs`."""
         check_alerts(budget, threshold)
+        if not np.isfinite(scores["score"]).all():
+            raise InputError("the model gives it no scores, so the model is damaged; train anew")
         if budget is not None:
             threshold = threshold_for(scores["score"].to_numpy(), budget)
         scores.attrs["threshold"] = self.threshold_ if threshold is None else threshold

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
+from sharekit.detect.alerts import DEFAULT_BUDGET
 from sharekit.detect.sessions import END, OTHER
 
 EventSet = tuple[int, ...]
@@ -15,6 +16,9 @@ EventSet = tuple[int, ...]
 _EXPECTED_TIMES = 3.0
 # An event that every session has would never be expected to be missing, without this floor.
 _LEAST_ABSENCE = 0.1
+# The share of sessions that may go against a habit, where some may be anomalies.
+_EXCEPTIONS = 0.04
+_KINDS_OF_ANOMALY = 3
 
 
 def event_sets(
@@ -33,24 +37,38 @@ def event_sets(
 
 
 class Habits:
-    """Pairs of events that never met in training, or never parted, too often to be chance."""
+    """Pairs of events that never met in training, or never parted, too often to be chance.
 
-    def __init__(self, counts: Counter[EventSet], events: int) -> None:
+    If the training sessions are not `all_normal`, a habit survives a few exceptions, and it is a
+    habit too to do without a rare event.
+    """
+
+    def __init__(self, counts: Counter[EventSet], events: int, *, all_normal: bool = True) -> None:
         held = sparse.lil_array((len(counts), events))
         for row, members in enumerate(counts):
             held.rows[row], held.data[row] = [END, *members], [1.0] * (1 + len(members))
         held, weights = held.tocsr(), np.array(list(counts.values()), float)
         together = (held.T @ (held * weights[:, None])).toarray()
         holders, total = np.diag(together), weights.sum()
+        apart, tolerance = holders[:, None] - together, 0 if all_normal else _EXCEPTIONS
         # How many sessions would have shown it, were events independent.
-        absence = np.maximum(1 - holders / total, _LEAST_ABSENCE)
-        self._meeting = np.outer(holders, holders / total) * (together == 0)
-        self._parting = np.outer(holders, absence) * (together == holders[:, None])
+        meeting = np.outer(holders, holders / total)
+        parting = np.outer(holders, np.maximum(1 - holders / total, _LEAST_ABSENCE))
+        self._meeting = meeting * (together <= tolerance * meeting)
+        self._parting = (parting - 2 * apart) * (apart <= tolerance * holders[:, None])
         for table in (self._meeting, self._parting):
             table[OTHER] = table[:, OTHER] = 0
+        self._holders, self._rare = holders, (holders > 0) & (holders <= tolerance * total)
+
+    def rarest(self, members: EventSet) -> int | None:
+        """Of a set's events, if any is rare."""
+        rare = [member for member in members if self._rare[member]]
+        return min(rare, key=self._holders.__getitem__, default=None)
 
     def broken(self, members: EventSet, names: Sequence[str]) -> str:
         """The firmest habit that a set breaks, in words, or nothing."""
+        if (rarest := self.rarest(members)) is not None:
+            return names[OTHER] if rarest == OTHER else f"rare event {names[rarest]}"
         rows, present = [END, *members], np.zeros(len(self._meeting), bool)
         present[rows] = True
         expected = np.where(present, self._meeting[rows], self._parting[rows])
@@ -59,3 +77,17 @@ class Habits:
             return ""
         subject = names[rows[row]] if row else "a session"
         return f"{subject} {'with' if present[other] else 'without'} {names[other]}"
+
+
+def seem_all_normal(counts: Counter[EventSet], names: Sequence[str]) -> bool:
+    """Anomalies are few, differ from each other, and include sessions that skip a usual step.
+
+    A normal but rare branch only adds events; and where exceptions are many, they are the norm.
+    """
+    habits = Habits(counts, len(names), all_normal=False)
+    broken = {members: habit for members in counts if (habit := habits.broken(members, names))}
+    return (
+        sum(counts[members] for members in broken) > DEFAULT_BUDGET * counts.total()
+        or len(set(broken.values())) < _KINDS_OF_ANOMALY
+        or all(habits.rarest(members) is not None for members in broken)
+    )

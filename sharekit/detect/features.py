@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 from pydantic import Field
+from scipy import sparse
 
 from sharekit.detect.image_features import ImageFeatures
 from sharekit.detect.table_features import TableFeatures
@@ -16,12 +17,35 @@ Features = Annotated[TableFeatures | ImageFeatures, Field(discriminator="kind")]
 
 def as_records(given: Any) -> pd.DataFrame | NDArray[Any]:
     """A DataFrame or a matrix is a table; an array of three or four dimensions is images."""
-    records = given if isinstance(given, pd.DataFrame) else np.asarray(given)
+    if sparse.issparse(given):
+        given = given.toarray()
+    try:
+        records = given if isinstance(given, pd.DataFrame) else np.asarray(given)
+    except ValueError as error:
+        raise InputError("its records differ in size; give rows or images of one size") from error
     if records.ndim < 2 or not len(records):
         raise InputError("it has no records; give a table with rows, or an array of images")
     if isinstance(records, np.ndarray) and records.ndim == 2:
         return pd.DataFrame(records).infer_objects()
     return records
+
+
+def rows_of(given: Any, features: TableFeatures | ImageFeatures) -> NDArray[Any]:
+    """Columns are matched by name, or by place if either side has no names."""
+    records = as_records(given)
+    if isinstance(features, TableFeatures) and isinstance(records, pd.DataFrame):
+        names = [column.name for column in features.columns]
+        numbers = list(map(str, range(features.size)))
+        has_names = isinstance(given, pd.DataFrame)
+        if not has_names or (names == numbers and not {*numbers} <= {*map(str, records)}):
+            records = records.loc[:, [dtype.kind not in "mM" for dtype in records.dtypes]]
+            if records.shape[1] != features.size:
+                raise InputError(
+                    f"it has {records.shape[1]:,} columns, but the detector learned from "
+                    f"{features.size:,}; give the same columns, in the same order"
+                )
+            records = records.set_axis(names, axis=1)
+    return features.compact(records)
 
 
 def learn_features(given: Any, *, ports_name_services: bool) -> TableFeatures | ImageFeatures:

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
 import numpy as np
 import pandas as pd
@@ -11,7 +11,7 @@ from pydantic import Field
 
 from sharekit.detect.alerts import rounded
 from sharekit.detect.estimator import Fitted
-from sharekit.detect.event_sets import EventSet, Habits, event_sets
+from sharekit.detect.event_sets import EventSet, Habits, event_sets, seem_all_normal
 from sharekit.detect.networks import Network, NextEvent, in_blocks
 from sharekit.detect.sessions import FIRST_EVENT, OTHER, Sessions
 from sharekit.detect.templates import MAX_TEMPLATES
@@ -36,7 +36,10 @@ class LogModel(Fitted):
     events: tuple[str, ...]
     """All that were seen, the commonest first. Those past the vocabulary share one code."""
     sets: tuple[tuple[EventSet, Annotated[int, Field(ge=1, le=10**12)]], ...] = ()
-    worst_loss: float = Field(default=0.0, ge=0)
+    all_normal: bool = True
+    """Whether every one of `sets` is trusted."""
+    worst_loss: float = Field(default=0.0, ge=0, le=UNSEEN_LOSS)
+    """Of the trusted training sessions."""
 
     @property
     def names(self) -> list[str]:
@@ -68,6 +71,18 @@ class LogModel(Fitted):
         codes = self.codes(sessions)[0]
         return event_sets(codes, sessions.owners(), len(sessions.lengths), len(self.names))
 
+    def with_habits_of(self, sessions: Sessions, *, all_normal: bool | None) -> Self:
+        """`all_normal` is judged from the sessions if it is None."""
+        sets, set_of = self.sets_in(sessions)
+        counts = Counter(dict(zip(sets, np.bincount(set_of).tolist(), strict=True)))
+        if all_normal is None:
+            all_normal = seem_all_normal(counts, self.names)
+        losses = self.predictions(sessions)["dp_loss"].to_numpy()
+        # The very worst may be an anomaly's, yet normal losses have a long tail.
+        worst = min(losses.max(), math.inf if all_normal else 2 * np.quantile(losses, 0.99))
+        found = {"sets": tuple(counts.items()), "all_normal": all_normal}
+        return self.model_copy(update=found | {"worst_loss": float(worst)})
+
     def predictions(self, sessions: Sessions) -> pd.DataFrame:
         """Each session's worst `dp_loss` and `rank`; the `event` at fault, and the one `before`."""
         rows, row_of, firsts = sessions.windows(self.codes(sessions)[0], self.window)
@@ -95,9 +110,11 @@ class LogModel(Fitted):
         found, names = self.predictions(sessions), self.names
         sets, set_of = self.sets_in(sessions)
         counts = Counter(dict(self.sets))
-        habits = Habits(counts, len(names))
+        habits = Habits(counts, len(names), all_normal=self.all_normal)
         seen = np.array([counts[members] for members in sets])[set_of]
-        broken = np.array(["" if counts[s] else habits.broken(s, names) for s in sets], object)
+        broken = np.array(
+            ["" if self.all_normal and counts[s] else habits.broken(s, names) for s in sets], object
+        )
 
         is_new = self.codes(sessions)[1]
         new = np.full(len(found), "", object)

@@ -1,14 +1,14 @@
 """Log anomalies: sessions that DeepLog, trained by DP-SGD, or a set of habits does not expect."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Sequence, Sized
 from typing import Any, Self, get_args
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from sharekit.detect.alerts import DEFAULT_BUDGET
+from sharekit.detect.alerts import DEFAULT_BUDGET, threshold_for
 from sharekit.detect.estimator import UnlabelledDetector, check_choice
 from sharekit.detect.log_model import MAX_VOCABULARY, MAX_WINDOW, UNSEEN_LOSS, LogModel, Rule
 from sharekit.detect.sessions import HDFS_BLOCK, Sessions, of_raw_lines, of_sequences, session_keys
@@ -40,6 +40,9 @@ class LogDetector(UnlabelledDetector[LogModel]):
     is less likely than `probability`, and "unseen-set" a set of events that training never had.
     A `noise_multiplier` of 0 only clips, and None trains without DP. `paper` takes the paper's
     network and training.
+
+    With `all_normal`, nothing that training had is flagged. If it is False, the training sessions
+    may hold anomalies, and up to 5% of them are flagged. None judges that from the sessions.
     """
 
     _model_type = LogModel
@@ -53,12 +56,13 @@ class LogDetector(UnlabelledDetector[LogModel]):
         window: int = 10,
         raw: bool = False,
         session: str | None = "auto",
+        all_normal: bool | None = None,
         noise_multiplier: Noise = "auto",
         steps: int | None = None,
         paper: bool = False,
     ) -> None:
         self.rule, self.top_k, self.probability, self.window = rule, top_k, probability, window
-        self.raw, self.session = raw, session
+        self.raw, self.session, self.all_normal = raw, session, all_normal
         self.noise_multiplier, self.steps, self.paper = noise_multiplier, steps, paper
 
     def fit(
@@ -68,7 +72,9 @@ class LogDetector(UnlabelledDetector[LogModel]):
         *,
         progress: Progress = silent,
         _stream: SecureStream | None = None,
+        _all_normal: bool | None = None,
     ) -> Self:
+        """`_all_normal` is what the caller knows, for when the user has not said."""
         threshold = self._checked_threshold()
         self.training_ = (PAPER_TRAINING if self.paper else TRAINING).changed(
             self.noise_multiplier, self.steps
@@ -94,22 +100,32 @@ class LogDetector(UnlabelledDetector[LogModel]):
             events=tuple(sessions.names[place] for place in commonest),
         )
         model = self._trained(model, sessions, _stream or SecureStream(), progress)
-        sets, set_of = model.sets_in(sessions)
-        self.model_ = model.model_copy(
-            update={
-                "sets": tuple(zip(sets, np.bincount(set_of).tolist(), strict=True)),
-                "worst_loss": float(model.predictions(sessions)["dp_loss"].max()),
-            }
-        )
+        all_normal = _all_normal if self.all_normal is None else self.all_normal
+        if all_normal is None and self.rule != "combined":
+            all_normal = True
+        self.model_ = model.with_habits_of(sessions, all_normal=all_normal)
+        if not self.model_.all_normal and self.rule == "combined":
+            scores = self.model_.scores(sessions)["score"].to_numpy()
+            self.threshold_ = max(threshold_for(scores, DEFAULT_BUDGET), threshold)
         return self
 
     def score_samples(self, X: Sequence[Any]) -> NDArray[np.float64]:
         return -self.report(X)["score"].to_numpy()
 
     def fit_predict(self, X: Sequence[Any], y: None = None, **options: Any) -> NDArray[np.int64]:
-        """Flags the oddest 5%, since none of the records learned from is new."""
-        flagged = self.fit(X, **options).report(X, budget=DEFAULT_BUDGET)["flagged"]
+        """Records that are searched for anomalies are not taken to be all normal."""
+        flagged = self.fit(X, _all_normal=False, **options).self_report(X)["flagged"]
         return np.where(flagged, -1, 1)
+
+    def self_report(self, X: Sequence[Any]) -> pd.DataFrame:
+        """`report` on the records learned from, with the oddest 5% if none stands out.
+
+        The anomalies may then be too many, or the log too short, for habits to show them.
+        """
+        model, scores = self._fitted(), self.report(X)
+        if scores["flagged"].any() or model.all_normal or model.rule in ("top-k", "probability"):
+            return scores
+        return self.report(X, budget=DEFAULT_BUDGET)
 
     def report(
         self, X: Sequence[Any], *, budget: float | None = None, threshold: float | None = None
@@ -171,7 +187,10 @@ class LogDetector(UnlabelledDetector[LogModel]):
 def _listed(records: Any) -> list[Any]:
     if isinstance(records, str | pd.DataFrame) or not len(records := list(records)):
         raise InputError("it has no sequences or lines; give a list of them, one for each record")
-    return ["" if record is None or isinstance(record, float) else record for record in records]
+    listed = [r if isinstance(r, Sized) or not pd.isna(r) else "" for r in records]
+    if not all(issubclass(kind, Sized) for kind in set(map(type, listed))):
+        raise InputError("it has single values for records; give a list of events or a text each")
+    return listed
 
 
 def _is_blank(record: Any) -> bool:

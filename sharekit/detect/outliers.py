@@ -9,7 +9,7 @@ from sklearn.base import OutlierMixin
 
 from sharekit.detect.alerts import DEFAULT_BUDGET, check_alerts, rounded, threshold_for
 from sharekit.detect.estimator import Fitted, UnlabelledDetector, check_choice, pack, unpack
-from sharekit.detect.features import Features, as_records, learn_features
+from sharekit.detect.features import Features, learn_features, rows_of
 from sharekit.detect.image_features import ImageFeatures
 from sharekit.detect.image_networks import ImageAutoencoder, PaperAutoencoder
 from sharekit.detect.networks import Network, Perceptron, in_blocks
@@ -171,7 +171,7 @@ class OutlierDetector(OutlierMixin, UnlabelledDetector[OutlierModel]):  # type: 
         stream = _stream or SecureStream()
         rng = generator_from(stream)
         features = learn_features(X, ports_name_services=True)
-        rows = features.compact(as_records(X))
+        rows = rows_of(X, features)
         if len(rows) > _MAX_TRAINING_ROWS:
             rows = rows[at_most(_MAX_TRAINING_ROWS, len(rows), rng)]
         if isinstance(features, TableFeatures):
@@ -201,9 +201,13 @@ class OutlierDetector(OutlierMixin, UnlabelledDetector[OutlierModel]):  # type: 
         self.model_ = model.model_copy(update={"threshold": threshold})
         return self
 
+    @property
+    def n_features_in_(self) -> int:
+        return self._fitted().features.size
+
     def score_samples(self, X: Any) -> NDArray[np.float64]:
         model = self._fitted()
-        return -model.scores(model.features.compact(as_records(X)))["score"].to_numpy()
+        return -model.scores(rows_of(X, model.features))["score"].to_numpy()
 
     def report(
         self, X: Any, *, budget: float | None = None, threshold: float | None = None
@@ -213,7 +217,7 @@ class OutlierDetector(OutlierMixin, UnlabelledDetector[OutlierModel]):  # type: 
         `budget` flags that share of these records, and `threshold` replaces the model's own.
         """
         model = self._fitted()
-        rows = model.features.compact(as_records(X))
+        rows = rows_of(X, model.features)
         scores = model.scores(rows)
         self._flag(scores, budget, threshold)
         flagged, reasons = np.flatnonzero(scores["flagged"]), np.full(len(rows), "", object)

@@ -29,8 +29,8 @@ class _Number(Document):
 
     kind: Literal["number"] = "number"
     name: str
-    median: float
-    span: float = Field(gt=0)
+    median: float = Field(ge=-100, le=100)
+    span: float = Field(ge=1e-30, le=200)
     has_gaps: bool
 
     @classmethod

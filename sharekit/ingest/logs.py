@@ -106,7 +106,7 @@ def _of_table(table: pd.DataFrame, name: str, raw: bool | None, label: str | Non
 
     def column(headings: tuple[str, ...]) -> "pd.Series[Any] | None":
         place = next((places[heading] for heading in headings if heading in places), None)
-        return None if place is None else table.iloc[:, place].astype(object).fillna("").map(str)
+        return None if place is None else table.iloc[:, place].astype(object).fillna("").map(_text)
 
     labels = None if label is None else column((name_key(label),))
     listed = None if labels is None else labels.tolist()
@@ -115,12 +115,22 @@ def _of_table(table: pd.DataFrame, name: str, raw: bool | None, label: str | Non
     events, sessions = column(_EVENT_HEADINGS), column(_SESSION_HEADINGS)
     if events is not None and sessions is not None and not raw:
         owners = pd.factorize(sessions)[0]
-        listed = None if labels is None else labels.groupby(owners).last().tolist()
+        if labels is not None:
+            # A session with one abnormal event is abnormal, and abnormal labels are the rarer.
+            rarest = labels.map(labels.value_counts()).to_numpy().argsort(kind="stable")
+            listed = labels.iloc[rarest].groupby(owners[rarest]).first().tolist()
         return Log(events.groupby(owners).agg(list).tolist(), False, owners, listed)
     if (messages := column(_MESSAGE_HEADINGS)) is not None and raw is not False:
         return Log(messages.tolist(), True, labels=listed)
     wanted = {None: "sequence or message", True: "message", False: "sequence"}[raw]
     raise InputError(f"{name} has no column called {wanted}; give the log's column that heading")
+
+
+def _text(cell: Any) -> str:
+    """NumPy would abridge a long array, and a gap in a column turns its 5 into 5.0."""
+    if isinstance(cell, np.ndarray | list | tuple):
+        return " ".join(map(str, cell))
+    return str(cell).removesuffix(".0") if isinstance(cell, float) else str(cell)
 
 
 def _is_raw(lines: list[Any]) -> bool:

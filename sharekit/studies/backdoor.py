@@ -65,7 +65,7 @@ class _Attack:
 
     def effect_on(self, detector: BackdoorDetector, prefix: str = "") -> Cell:
         return {
-            f"{prefix}{name}": 100 * float(np.mean(detector.predict(records) == labels.astype(str)))
+            f"{prefix}{name}": 100 * float(np.mean(detector.predict(records) == labels))
             for name, (records, labels) in (("accuracy", self.benign), ("success", self.triggered))
         }
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from sharekit.detect.alerts import DEFAULT_BUDGET, check_alerts
+from sharekit.detect.alerts import check_alerts
 from sharekit.errors import InputError, UsageError
 from sharekit.files import atomic_write, check_outputs
 from sharekit.ingest.layout import Layout, compression_of
@@ -24,7 +24,7 @@ _TRAINING = ("rule", "noise_multiplier", "steps")
 _SETTINGS = {
     "outliers": _TRAINING,
     "backdoor": (*_TRAINING, "target"),
-    "logs": (*_TRAINING, "top_k", "probability", "window", "session"),
+    "logs": (*_TRAINING, "top_k", "probability", "window", "session", "all_normal"),
 }
 _SCORES = Layout(format="csv", extension=".csv", headings=())
 _BLOCK_ROWS = 65_536
@@ -190,11 +190,14 @@ def _logs(job: _Job) -> Detection:
     implied = [name.replace("_", "-") for name in ("top_k", "probability") if name in job.settings]
     if implied and implied != [job.settings.setdefault("rule", implied[0])]:
         raise UsageError(f"--{implied[-1]} is for the rule {implied[-1]} alone; choose one rule")
+    from sharekit.detect.log_model import UNSEEN_RANK
     from sharekit.detect.logs import LogDetector
 
-    label, alerts = job.reading["label"], job.alerts
+    label = job.reading["label"]
     if job.model is not None:
         detector = LogDetector.load(job.model)
+        if raw == (detector.model_.templates is None):
+            raise UsageError(f"{job.model} reads logs in the other format; leave out the format")
         raw = detector.model_.templates is not None
     teacher = read_log(job.teacher, raw=raw, label=label or "label")
     log = teacher if job.train is None else read_log(job.data, raw=teacher.is_raw, label=label)
@@ -203,17 +206,29 @@ def _logs(job: _Job) -> Detection:
     if job.model is None:
         with blamed_on(job.teacher):
             detector = LogDetector(raw=teacher.is_raw, **job.settings)
-            detector.fit(log.lines if job.train is None else normal_lines(teacher), **job.fitting)
-        # No session is new to a detector that learned it, so its own threshold would flag none.
-        judges_itself = job.train is None and detector.rule in ("combined", "unseen-set")
-        if judges_itself and alerts == {"budget": None, "threshold": None}:
-            alerts = {"budget": DEFAULT_BUDGET}
+            if job.train is None:
+                detector.fit(log.lines, _all_normal=False, **job.fitting)
+            elif normal := normal_lines(teacher):
+                detector.fit(normal, _all_normal=True, **job.fitting)
+            else:
+                detector.fit(teacher.lines, **job.fitting)
     with blamed_on(job.data):
-        scores = detector.report(log.lines, **alerts)
+        if job.train is None and job.model is None and set(job.alerts.values()) == {None}:
+            scores = detector.self_report(log.lines)
+        else:
+            scores = detector.report(log.lines, **job.alerts)
     threshold = scores.attrs["threshold"]
     if log.of_records is not None:
         scores = scores.iloc[log.of_records].reset_index(drop=True)
-    return Detection(scores, threshold, detector, (detector.model_.describe(),))
+    notes = [detector.model_.describe()]
+    if job.train is not None and detector.all_normal is None and not detector.model_.all_normal:
+        notes.append(
+            f"Some sessions of {name_of(job.train)} look abnormal, so their like is flagged too; "
+            "if they are normal, give --all-normal."
+        )
+    if (scores["rank"] == UNSEEN_RANK).mean() > 0.5:
+        notes.append("Most records have new events; check that this is the kind of log it learned.")
+    return Detection(scores, threshold, detector, tuple(notes))
 
 
 _RUNS: dict[str, Callable[[_Job], Detection]] = {

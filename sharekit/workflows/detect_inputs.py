@@ -11,7 +11,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from sharekit.encoding.frame import Frame, read_frame
-from sharekit.errors import InputError
+from sharekit.errors import InputError, UsageError
 from sharekit.ingest.arrays import Arrays, check_array_output, holds_arrays, read_arrays
 from sharekit.ingest.logs import Log
 from sharekit.ingest.writer import layout_for
@@ -31,11 +31,11 @@ def blamed_on(source: Any) -> Iterator[None]:
 
 
 def normal_lines(log: Log) -> list[Any]:
-    """What a log's labels call normal, or all of it if they never do."""
+    """What a log's labels call normal, if it has any."""
     names = set(log.labels or ())
     normal = {n for n in names if Frame.is_harmless(n) or n.casefold() in ("-", "success")}
-    if not log.labels or not normal:
-        return log.lines
+    if not log.labels:
+        return []
     return [line for line, label in zip(log.lines, log.labels, strict=True) if label in normal]
 
 
@@ -55,8 +55,14 @@ class Dataset:
         header: bool | None,
         like: "Dataset | None" = None,
     ) -> "Dataset":
+        if isinstance(source, list | tuple) and not all(isinstance(s, str | Path) for s in source):
+            from sharekit.detect.features import as_records
+
+            source = np.asarray(as_records(source))
         if isinstance(source, np.ndarray):
             return cls(Arrays(source, None if label is None else np.asarray(label)))
+        if not isinstance(label, str | None):
+            raise UsageError("only an array takes its labels apart; give label a column's heading")
         if isinstance(source, str | Path) and holds_arrays(Path(source)):
             return cls(read_arrays(Path(source), label))
         frame = like.content if like and isinstance(like.content, Frame) else None

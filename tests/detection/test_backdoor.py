@@ -52,7 +52,7 @@ def test_poisoned_images(here):
         assert (clean["x_train"] == images[40:]).all()
         assert (clean["y_train"] == labels[40:]).all()
     as_in_the_paper = BackdoorDetector(paper=True, rule="dp-loss", steps=2).fit(images, labels)
-    assert set(as_in_the_paper.predict(images)) <= {"0", "1"}
+    assert set(as_in_the_paper.predict(images)) <= {0, 1}
 
 
 def triggers_in(rows, suspects, features=None):

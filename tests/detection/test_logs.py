@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 import sharekit
 from sharekit import InputError, LogDetector, UsageError
-from sharekit.detect.event_sets import Habits
+from sharekit.detect.event_sets import Habits, seem_all_normal
 from sharekit.detect.sessions import END, of_sequences
 from sharekit.detect.templates import masked, match, mine
 from sharekit.ingest.logs import read_log
@@ -160,3 +160,63 @@ def test_hdfs_f1(data):
     flagged = LogDetector().fit(train).predict(normal + abnormal) == -1
     false, hits = flagged[: len(normal)].mean() * 553_366, flagged[len(normal) :].sum()
     assert 2 * hits / (hits + false + len(abnormal)) > 0.985
+
+
+def test_anomalies_in_the_training_log_are_not_learned(here):
+    odd = ["open", "open read fail close", "open read retry close"]
+    log = ["open read close", "open read write close"] * 200 + odd * 2
+    options = {"steps": 1, "window": 1}
+    found = sharekit.detect("logs", [*odd, log[0]], train=log, **options)
+    reasons = ["a session without read", "rare event fail", "rare event retry", ""]
+    assert list(found.scores["reasons"]) == reasons
+    assert "--all-normal" in found.notes[-1]
+    trusting = sharekit.detect("logs", odd, train=log, all_normal=True, **options)
+    assert not trusting.scores["flagged"].any()
+
+
+@pytest.mark.parametrize(("odd", "flagged"), [(["a"] * 2, 2), (["a", "a b c", "a b d"] * 4, 0)])
+def test_a_log_that_judges_itself_flags_at_most_its_budget(here, odd, flagged):
+    log = ["a b"] * 100 + odd
+    found = sharekit.detect("logs", log, save_model="m", steps=1, window=1).scores
+    assert not found["flagged"][:100].any()
+    assert flagged <= found["flagged"].sum() <= 6
+    assert sharekit.detect("logs", log, model="m").scores.equals(found)
+    with pytest.raises(UsageError, match="other format"):
+        sharekit.detect("logs", log, model="m", format="raw")
+    assert "kind of log" in sharekit.detect("logs", ["10:00:00 INFO up"], model="m").notes[-1]
+
+
+@pytest.mark.parametrize(
+    ("rare", "normal"),
+    [
+        ({(2,): 5, (2, 3, 4): 5, (2, 3, 5): 5}, False),
+        ({(2, 3, 4): 5, (2, 3, 5): 5, (2, 3, 6): 5}, True),
+        ({(2,): 5, (2, 3, 4): 5}, True),
+        ({(2,): 30, (2, 3, 4): 30, (2, 3, 5): 30}, True),
+    ],
+)
+def test_rare_branches_are_no_sign_of_contamination(rare, normal):
+    assert seem_all_normal(Counter({(2, 3): 1_000} | rare), list("__abcde")) is normal
+
+
+def test_hdfs_looks_contaminated_only_when_it_is(data):
+    train, abnormal = (
+        [tuple(sorted({int(event) + 2 for event in line.split()})) for line in read_log(path).lines]
+        for path in (data / "hdfs" / "hdfs_train.gz", data / "hdfs" / "hdfs_test_abnormal.gz")
+    )
+    names = list(map(str, range(40)))
+    assert seem_all_normal(Counter(train), names)
+    assert not seem_all_normal(Counter(train + abnormal[::340]), names)
+
+
+def test_the_cells_of_a_dataframe_keep_their_events():
+    long = read_log(pd.DataFrame({"sequence": [np.arange(2_000)]}))
+    assert long.lines[0].split() == list(map(str, range(2_000)))
+    rows = {"session": list("aabb"), "event": [5, 6, 5, None], "label": ["bad", "ok", "ok", "ok"]}
+    log = read_log(pd.DataFrame(rows), label="label")
+    assert (log.lines[0], log.labels) == (["5", "6"], ["bad", "ok"])
+
+
+def test_single_values_are_no_sequences():
+    with pytest.raises(InputError, match="single values"):
+        LogDetector().fit([1, 2, 3])
