@@ -54,7 +54,10 @@ def read_cells(
 
 
 def label_texts(texts: pa.StringArray) -> pa.StringArray:
-    """A label that names an address is still a label, with another address."""
+    """A label that names an address, an account or a domain is still a label, with another."""
+    texts = pc.replace_substring_regex(texts, f"{patterns.ACCOUNT}|{patterns.DOMAIN}", "example")
+    # A label that starts with a long number, such as an integer address, is never learned.
+    texts = pc.replace_substring_regex(texts, r"([A-Za-z]\D*)[0-9]{8,}", r"\1198.18.0.0")
     return pc.replace_substring_regex(texts, patterns.ANY_ADDRESS, "198.18.0.0")
 
 

@@ -15,7 +15,7 @@ from scipy import sparse
 
 from sharekit.encoding.cells import label_texts, numbers_of
 from sharekit.encoding.domain import Ints
-from sharekit.encoding.kinds import Kind, Parsed
+from sharekit.encoding.kinds import LEAST_IDENTIFIER, Kind, Parsed
 from sharekit.encoding.rows import PrivateRows
 from sharekit.encoding.times import UNITS, epoch_units, month_first, seconds_of
 from sharekit.encoding.votes import Verdict
@@ -32,8 +32,6 @@ STEP = "common values"
 PERIODS = tuple(2**power for power in range(26, 5, -4))
 _LABEL_WEIGHT, _CATEGORY_WEIGHT, _NUMBER_WEIGHT, _TIME_WEIGHT = 3.0, 1.5, 0.6, 0.5
 _LEAST_POOL_WEIGHT = 2.5
-# From here up, a number of unknown meaning could be an address or an account.
-_LEAST_IDENTIFIER = 2**24
 _LONG_NUMBER = r"[0-9]{8}|0[xX][0-9a-fA-F]{7}"
 # The grid is exact below this many ticks.
 _SMALL_TICKS = 16
@@ -120,7 +118,7 @@ def _offers(rows: PrivateRows, name: str, verdict: Verdict) -> list[_Offer]:
         allowed = _is_harmless(parsed)
         if column.type == "flags":
             allowed = matches(parsed.raw, patterns.FLAGS) & (
-                allowed | found(parsed.texts, r"^[A-Z.]+$")
+                allowed | found(parsed.texts, r"^[A-Z.]{1,9}$")
             )
         return [offer("texts", parsed.raw, allowed, _CATEGORY_WEIGHT)]
     if isinstance(column, Number):
@@ -128,7 +126,7 @@ def _offers(rows: PrivateRows, name: str, verdict: Verdict) -> list[_Offer]:
         numbers = numbers_of(parsed, column, verdict.thousands, rows.layout.delimiter)
         is_sentinel = ~np.isfinite(numbers) | matches(parsed.texts, patterns.HEX)
         is_sentinel |= (numbers == -1) & (column.low == 0)
-        highest = _LEAST_IDENTIFIER - 1 if isinstance(before, Unknown) else column.high
+        highest = LEAST_IDENTIFIER - 1 if isinstance(before, Unknown) else column.high
         in_range = (
             ~is_sentinel & (numbers >= column.low) & (abs(numbers) <= min(highest, column.high))
         )

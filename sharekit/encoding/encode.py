@@ -20,7 +20,7 @@ _LOWEST_BIT = np.array([(styles & -styles).bit_length() - 1 for styles in range(
 class EncodedTable:
     cells: Records
     """One column for each field of the domain."""
-    ballots: Records
+    ballots: spelling.Ballots
     """Every line's answers to the questions in `spelling`."""
     notes: tuple[str, ...]
     """Exact facts about the real rows, for the owner's eyes only."""
@@ -69,7 +69,7 @@ def _time_cells(
     return field.cells_of(inside.astype(np.int64))
 
 
-def _ballots(rows: PrivateRows, domain: Domain, cells: dict[str, Cells]) -> Records:
+def _ballots(rows: PrivateRows, domain: Domain, cells: dict[str, Cells]) -> spelling.Ballots:
     """A row votes for the first style that would write all its cells of a kind as they are.
 
     Only columns that the schema closed have a say: a learned one fits and is spelled by itself.
@@ -100,7 +100,13 @@ def _ballots(rows: PrivateRows, domain: Domain, cells: dict[str, Cells]) -> Reco
     left_out[spelling.FITS] = spelling.LEFT_OUT
     ballots[is_unlabelled] = left_out
     unread = rows.units.max(initial=-1) + 1 + np.arange(rows.unread_lines)
-    return Records([*rows.records(ballots), Chunk(np.tile(left_out, (len(unread), 1)), unread)])
+    columns = [column.cells() for column in rows.text.columns.values()]
+    ballots = np.column_stack([ballots, *(premise.holds(columns) for premise in rows.premises)])
+    # A line that is no row speaks against whatever needs proof.
+    left_out = np.append(left_out, [MISSING * (not p.needs_proof) for p in rows.premises])
+    unread_ballots = np.tile(left_out.astype(np.int16), (len(unread), 1))
+    chunks = [*rows.records(ballots), Chunk(unread_ballots, unread)]
+    return spelling.Ballots(chunks, rows.name, rows.premises)
 
 
 def _notes(rows: PrivateRows, cells: dict[str, Cells]) -> tuple[str, ...]:

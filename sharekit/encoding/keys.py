@@ -20,15 +20,18 @@ ORDER_STEP = "order of keys"
 
 _MAX_KEYS_IN_ROW = 512
 _CLEAR_STDS = 4.5
+# Narrower than a domain in a cell, since keys such as bytes.in and dns.info have dots too.
+_DOMAIN = r"(?i:\w\.(?:com|net|org|edu|gov|mil|io|lan|corp|arpa)(?:$|\x1f)|\w\.co\.\w\w\b)"
+_TELLING = rf"{patterns.ANY_ADDRESS}|{patterns.ACCOUNT}|{_DOMAIN}|\d{{8}}|.{{200}}"
 
 
 def learn_keys(ledger: Ledger, pairs: Pairs, unit: str | None) -> list[str]:
-    """Keys that many units have. One that holds an address or a mail address never counts."""
+    """Keys that many units have. One that holds an address, a domain or an account never counts."""
     names, keys = pairs.keys.dictionary, pairs.keys.indices.to_numpy()
     units = np.arange(len(pairs.damaged)) if unit is None else _units(pairs, unit)
     order = np.flatnonzero(~pairs.damaged)
     order = order[np.argsort(units[order], kind="stable")]
-    allowed = ~patterns.found(names, rf"{patterns.ANY_ADDRESS}|\w@\w|\d{{8}}|.{{200}}")
+    allowed = ~patterns.found(names, _TELLING)
     held = sparse.csr_array(
         (allowed[keys].astype(float), (pairs.rows, keys)), shape=(len(units), len(names))
     )

@@ -6,6 +6,7 @@ The tally is exact on the owner's side and noisy in synthesis. The rules are the
 from dataclasses import dataclass
 from enum import IntEnum
 from functools import cached_property
+from ipaddress import ip_network
 
 import numpy as np
 import pyarrow as pa
@@ -25,7 +26,7 @@ from sharekit.ingest.columns import (
     Unknown,
     retyped,
 )
-from sharekit.ingest.headings import suggests_time
+from sharekit.ingest.headings import names_an_end, suggests_measure, suggests_time
 from sharekit.ingest.patterns import Mask, found, matches
 
 
@@ -41,16 +42,19 @@ class Kind(IntEnum):
     MONTH_FIRST = 8
 
 
-# Numbers follow, in three rows: plain, negative, and such as could be a recent time. A row has a
-# cell for each count of decimals up to nine, and then these.
+# Numbers follow, in rows: plain, negative, and such as could be a recent time, a private address or
+# another address. A row has a cell for each count of decimals up to nine, and then these.
 POINT_ZERO, TINY, POINT_AND_THREE, COMMA_AND_THREE = range(10, 14)
-PLAIN, NEGATIVE, EPOCH = range(3)
-NUMBER_CELLS = (3, 14)
+PLAIN, NEGATIVE, EPOCH, PRIVATE, LARGE = range(5)
+NUMBER_CELLS = (5, 14)
 KIND_COUNT = len(Kind) + NUMBER_CELLS[0] * NUMBER_CELLS[1]
 
 _LONGEST_WORD = 100
 # From 1990 to 2040.
 _RECENT_SECONDS = (6.3e8, 2.2e9)
+# From here up, a whole number could be an address or an account.
+LEAST_IDENTIFIER = 2**24
+_PRIVATE_NETWORKS = tuple(map(ip_network, ("10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16")))
 _IDENTIFIERS: dict[Kind, IdentifierType] = {
     Kind.ADDRESS: "address",
     Kind.MAC: "mac",
@@ -93,8 +97,16 @@ class Parsed:
         cells[(numbers.decimals > 6) & (abs(values) < 1e-4) & (values != 0)] = TINY
         cells[numbers.ambiguous] = POINT_AND_THREE + (numbers.marks == COMMA)[numbers.ambiguous]
         seconds = epoch_seconds(values)
-        rows = np.where((seconds > _RECENT_SECONDS[0]) & (seconds < _RECENT_SECONDS[1]), EPOCH, 0)
+        is_whole = values == np.floor(values)
+        rows = np.where(is_whole & (values >= LEAST_IDENTIFIER) & (values < 2**32), LARGE, PLAIN)
+        rows[(seconds > _RECENT_SECONDS[0]) & (seconds < _RECENT_SECONDS[1])] = EPOCH
         rows[(values < 0) & (values != -1)] = NEGATIVE
+        # Languages without unsigned integers write the upper half of the addresses as negative.
+        unsigned = np.where((values < 0) & (values >= -(2**31)), values + 2**32, values)
+        for network in _PRIVATE_NETWORKS:
+            rows[is_whole & (unsigned >= int(network[0])) & (unsigned <= int(network[-1]))] = (
+                PRIVATE
+            )
         kinds: NDArray[np.int64] = len(Kind) + rows * NUMBER_CELLS[1] + cells
         kinds[np.isinf(values)] = Kind.BLANK
         if (other := np.isnan(values)).any():
@@ -146,11 +158,25 @@ def type_of(name: str, column: Column, tally: NDArray[np.float64]) -> Column:
         order = "%m/%d/%Y" if is_month_first else "%d/%m/%Y"
         new = Timestamp(type="timestamp", format=order if is_settled else own or order)
     elif numbers.sum() <= 0.5 * filled:
-        new = Category(type="category")
+        is_host = is_unknown and names_an_end(name)
+        new = Identifier(type="name") if is_host else Category(type="category")
     elif not is_unknown:
         new = column
+    elif _holds_addresses(name, numbers.sum(axis=1) / filled):
+        new = Identifier(type="address")
     elif numbers[EPOCH].sum() > 0.8 * filled and suggests_time(name):
         new = Timestamp(type="timestamp")
     else:
         new = Number(type="number")
     return retyped(column, new)
+
+
+def _holds_addresses(name: str, shares: NDArray[np.float64]) -> bool:
+    """Whether whole numbers are addresses, by the shares of the rows of numbers."""
+    large = shares[[EPOCH, PRIVATE, LARGE]].sum()
+    if names_an_end(name):
+        return bool(large + shares[NEGATIVE] > 0.5)
+    if suggests_measure(name) or suggests_time(name):
+        return False
+    is_local = shares[PRIVATE] > 0.2 and large + shares[NEGATIVE] > 0.5
+    return bool(is_local or (large > 0.95 and shares[EPOCH] < 0.8))

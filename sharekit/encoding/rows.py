@@ -17,6 +17,7 @@ from sharekit.ingest.columns import Identifier, retyped
 from sharekit.ingest.gathered import TextTable
 from sharekit.ingest.layout import Layout
 from sharekit.ingest.patterns import Mask, stripped
+from sharekit.ingest.premises import Premise
 from sharekit.ingest.schema import Schema, name_key
 from sharekit.ingest.table import Table
 from sharekit.privacy.records import Chunk, Codes, Records
@@ -38,6 +39,7 @@ class PrivateRows:
     unit_column: str | None
     unread_lines: int
     """Lines that are units with no row. Under a unit column they belong to no unit."""
+    premises: tuple[Premise, ...] = ()
 
     @classmethod
     def of(
@@ -47,7 +49,9 @@ class PrivateRows:
         if unit is None:
             unread = text.skipped_lines + len(text.damaged) - len(rows)
             text = text.take(rows) if text.damaged.any() else text
-            return cls(table.name, table.schema, table.layout, text, rows, None, unread)
+            return cls(
+                table.name, table.schema, table.layout, text, rows, None, unread, table.premises
+            )
         name = _unit_column(table, unit, option)
         own = text.columns[name]
         units = unit_numbers(own.texts)[own.indices]
@@ -56,7 +60,9 @@ class PrivateRows:
         if not isinstance(column, Identifier) or column.type == "id":
             column = retyped(column, Identifier(type="name"))
         schema = table.schema.with_columns(table.schema.columns | {name: column})
-        return cls(table.name, schema, table.layout, text.take(rows), units[rows], name, 0)
+        return cls(
+            table.name, schema, table.layout, text.take(rows), units[rows], name, 0, table.premises
+        )
 
     @property
     def unit(self) -> str:

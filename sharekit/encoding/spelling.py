@@ -1,15 +1,20 @@
 """How the real file spells its values. That is in the rows, so it is learned by noisy vote."""
 
+import math
+from collections.abc import Iterable
 from typing import Literal, get_args
 
 import numpy as np
 from pydantic import Field
+from scipy.special import ndtri
 
+from sharekit.errors import InputError
 from sharekit.ingest.columns import Category, Document, Number, NumberStyle
+from sharekit.ingest.premises import Premise
 from sharekit.ingest.schema import Schema
 from sharekit.privacy.counts import NoisyCounts, noisy_histograms
 from sharekit.privacy.ledger import Ledger
-from sharekit.privacy.records import Records
+from sharekit.privacy.records import Chunk, Records
 
 STEP = "spelling"
 
@@ -24,6 +29,15 @@ FITS, WHOLE_STYLE, DECIMAL_STYLE, CASE, LABEL_DOT, LABEL_CASE = range(6)
 # The answers to the first.
 WHOLLY, PARTLY, LEFT_OUT = range(3)
 MAX_LEFT_OUT_SHARE = 0.05
+_PROOF_WEIGHT, _DOUBT_WEIGHT = 2.5, 1.5
+
+
+class Ballots(Records):
+    """After the questions above, a column for each premise: one if the row bears it out."""
+
+    def __init__(self, chunks: Iterable[Chunk], source: str, premises: Iterable[Premise]) -> None:
+        super().__init__(chunks)
+        self.source, self.premises = source, tuple(premises)
 
 
 class Spelling(Document):
@@ -54,11 +68,19 @@ def spell_case(value: str, case: Case) -> str:
     )
 
 
-def count_ballots(ledger: Ledger, schema: Schema, ballots: Records) -> tuple[Spelling, bool]:
+def count_ballots(ledger: Ledger, schema: Schema, ballots: Ballots) -> tuple[Spelling, bool]:
     """The spelling, and whether the table fits the schema: most rows wholly, and few left out."""
     labels = schema.vocabulary(schema.label) if schema.label else ("",)
     sizes = [3, len(NUMBER_STYLES), len(NUMBER_STYLES), len(CASES), 2, len(labels) * len(CASES)]
-    votes = noisy_histograms(ledger, STEP, ballots, sizes, [1.0] * len(sizes))
+    weights = [1.0] * len(sizes)
+    weights += [_PROOF_WEIGHT if own.needs_proof else _DOUBT_WEIGHT for own in ballots.premises]
+    votes = noisy_histograms(ledger, STEP, ballots, sizes + [2] * len(ballots.premises), weights)
+    for premise, own in zip(ballots.premises, votes[len(sizes) :], strict=True):
+        if not _is_borne_out(ledger, premise, own):
+            raise InputError(
+                f"cannot use {ballots.source}: by a noisy count, its rows are too few or too "
+                f"mixed to show {premise.remedy}"
+            )
 
     # Files mix cases, as in "normal" and "DoS". A label too rare to vote follows the others.
     by_label = votes[LABEL_CASE].counts.reshape(len(labels), len(CASES))
@@ -76,6 +98,15 @@ def count_ballots(ledger: Ledger, schema: Schema, ballots: Records) -> tuple[Spe
     fits = votes[FITS].counts
     excess_left_out = fits[LEFT_OUT] - MAX_LEFT_OUT_SHARE * fits.sum()
     return spelling, _winner(votes[FITS]) == WHOLLY and excess_left_out <= 5 * votes[FITS].noise_std
+
+
+def _is_borne_out(ledger: Ledger, premise: Premise, votes: NoisyCounts) -> bool:
+    """A premise that needs proof, and falls short of its share, passes with a chance under δ."""
+    against, in_favour = votes.counts
+    lead = (1 - premise.share) * in_favour - premise.share * against
+    stds = -ndtri(ledger.plan.spent.delta / 2) if ledger.plan.spent else 0
+    margin = stds * votes.noise_std * math.hypot(premise.share, 1 - premise.share) + 1
+    return bool(lead > (margin if premise.needs_proof else -margin))
 
 
 def _winner(votes: NoisyCounts) -> int:

@@ -24,6 +24,9 @@ class TextColumn:
         narrow = np.min_scalar_type(-len(cells.dictionary) - 1)
         return cls(cells.dictionary, cells.indices.to_numpy().astype(narrow))
 
+    def cells(self) -> pa.DictionaryArray:
+        return pa.DictionaryArray.from_arrays(self.indices, self.texts)
+
     def counts(self) -> NDArray[np.int64]:
         return np.bincount(self.indices, minlength=len(self.texts))
 

@@ -21,10 +21,11 @@ _IDENTIFIER_WORDS: dict[IdentifierType, str] = {
     "address": f"{_SIDE}(?:ip(?:v?[46])?(?:addr|address)?|addr|address)|nexthop|gateway|subnet",
     "name": f"{_SIDE}(?:host|user)(?:name)?|domain|fqdn|sni|qname|email|account|ssid|computer"
     "|workstation|machine|customer|subscriber|employee|login|owner|sender|recipient|imsi|imei"
-    "|msisdn|phone|password|org|organization",
+    "|msisdn|phone|password|org|organization|usr|uname|principal|netbios|mail|website|vhost"
+    "|endpoint|caller|callee",
     "id": "ids?|[fgu]?uids?|flowid|sessionid|userid|hostid|deviceid|hash|md5|sha|token|cookie",
     "text": "url|referr?er|useragent|query|message|msg|description|comments?|subject|filename"
-    "|info|content|cmdline",
+    "|info|content|cmdline|uri",
 }
 _IDENTIFIER_KEYS: dict[IdentifierType, str] = {
     "address": "sa|da|idorigh|idresph|.*nexthop(?:ipv[46]address)?|exporter",
@@ -63,6 +64,10 @@ _ORDERED_WORDS = (
     ("min minimum", "mean avg max maximum"),
     ("mean avg", "max maximum"),
 )
+_ENDS = _set(
+    "src dst dest source destination from to orig origin resp originator responder remote "
+    "attacker victim initiator talker hop"
+)
 _FILLERS = _set("num n total tot count of")
 
 
@@ -73,10 +78,11 @@ def words_of(heading: str) -> list[str]:
 
 def column_for(heading: str) -> Column:
     key, words = name_key(heading), words_of(heading)
-    if key in _LABEL_KEYS[:-3] or _LABEL_WORDS.intersection(words):
-        return Unknown(reveals_label=True)
+    reveals_label = key in _LABEL_KEYS[:-3] or bool(_LABEL_WORDS.intersection(words))
     if kind := _identifier_type(key, words):
-        return Identifier(type=kind)
+        return Identifier(type=kind, reveals_label=reveals_label)
+    if reveals_label:
+        return Unknown(reveals_label=True)
     if re.fullmatch(f"{_SIDE}port(?:number)?|l4{_SIDE}port|.*transportport|idorigp|idrespp", key):
         return Number(type="port")
     if key in ("flags", "tcpflags", "history"):
@@ -100,6 +106,16 @@ def _identifier_type(key: str, words: list[str]) -> IdentifierType | None:
 
 def suggests_time(heading: str) -> bool:
     return bool(_TIME_WORDS.intersection(words_of(heading)))
+
+
+def suggests_measure(heading: str) -> bool:
+    return bool(_MEASURES.intersection(words_of(heading)))
+
+
+def names_an_end(heading: str) -> bool:
+    """Such as `src` or `attack source`, under which a word or a large number is a host."""
+    words = set(words_of(heading))
+    return bool(words & _ENDS) and words <= _ENDS | _LABEL_WORDS | _set("first last next")
 
 
 def is_familiar(heading: str) -> bool:

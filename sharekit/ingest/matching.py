@@ -1,15 +1,15 @@
 """From a table's header, or its shape, to a schema that has an entry for each of its columns."""
 
-import re
 from collections.abc import Sequence
 from itertools import count
 
-from sharekit.ingest import patterns
-from sharekit.ingest.columns import Category, Column, Identifier, Number, Timestamp, retyped
-from sharekit.ingest.header import Expectation, Rows, is_blank, is_datum, is_numbering
+from sharekit.ingest.columns import Category, Column, retyped
+from sharekit.ingest.header import Expectation, is_numbering
 from sharekit.ingest.headings import column_for, likely_label, likely_order
 from sharekit.ingest.layout import MismatchError
+from sharekit.ingest.premises import Premise, Rows
 from sharekit.ingest.schema import MAX_COLUMNS, Schema, bare, name_key
+from sharekit.ingest.shapes import choose_form
 
 NO_SCHEMA = "none"
 _BLANK_SCHEMA = Schema.model_construct(version=1, name=NO_SCHEMA, columns={})
@@ -22,15 +22,25 @@ def check_width(width: int) -> None:
         )
 
 
-def match(headings: Sequence[str] | None, width: int, rows: Rows, expected: Expectation) -> Schema:
-    """The columns are the file's, in its order. `rows` are its first few."""
+def match(
+    headings: Sequence[str] | None, width: int, rows: Rows, expected: Expectation
+) -> tuple[Schema, list[Premise]]:
+    """The columns are the file's, in its order. `rows` are a sample."""
     check_width(width)
     found: list[str | None]
+    premises: list[Premise] = []
     named = [heading for heading in headings or () if heading.strip()]
     if headings is None or is_numbering(named):
         # R and pandas put row numbers first.
         skipped = int(headings is not None and not headings[0].strip())
-        schema, names = _match_shape(width - skipped, [row[skipped:] for row in rows], expected)
+        rows = [row[skipped:] for row in rows if len(row) >= width]
+        form, premises = choose_form(width - skipped, rows, expected)
+        if form is None and expected.given:
+            raise MismatchError(
+                f"it has no header, and {width - skipped:,} column(s) where {expected.given.name} "
+                f"has {len(expected.given.columns):,}; add a header that names them"
+            )
+        schema, names = form or (_BLANK_SCHEMA, [None] * (width - skipped))
         found = [*[None] * skipped, *names]
         headings = headings or [f"column_{index + 1}" for index in range(width)]
     else:
@@ -58,12 +68,13 @@ def match(headings: Sequence[str] | None, width: int, rows: Rows, expected: Expe
             columns[label] = retyped(columns[label], Category(type="category"))
         columns[label] = _in_role(columns[label], reveals_label=False)
     pair = tuple(name for name in guessed if name_key(name) in ("proto", "protocol", "service"))
-    return schema.with_columns(
+    schema = schema.with_columns(
         columns,
         label=label,
         ordered=(*schema.ordered, *likely_order(guessed))[:MAX_COLUMNS],
         joint=(*schema.joint, pair) if len(pair) == 2 else schema.joint,
     )
+    return schema, premises
 
 
 def column_called(text: str, schema: Schema, headings: Sequence[str] | None) -> str | None:
@@ -122,37 +133,6 @@ def _match_names(headings: Sequence[str], schema: Schema, label: str | None) -> 
                 found[index] = schema.label
                 break
     return found
-
-
-def _match_shape(width: int, rows: Rows, expected: Expectation) -> tuple[Schema, list[str | None]]:
-    rows = [row for row in rows if len(row) >= width]
-    for schema in [*filter(None, [expected.given]), *expected.schemas]:
-        for names in schema.headerless_forms():
-            if len(names) == width and (schema is expected.given or _fits(schema, names, rows)):
-                return schema, list(names)
-    if expected.given:
-        raise MismatchError(
-            f"it has no header, and {width:,} column(s) where {expected.given.name} has "
-            f"{len(expected.given.columns):,}; add a header that names them"
-        )
-    return _BLANK_SCHEMA, [None] * width
-
-
-def _fits(schema: Schema, names: list[str], rows: Rows) -> bool:
-    """Whether, in every column, most of the first rows have the look of its type."""
-
-    def suits(column: Column, cell: str) -> bool:
-        if isinstance(column, Category):
-            return not is_datum(cell) if column.is_open else schema.has_category(cell)
-        if isinstance(column, Identifier) and column.type == "address":
-            return bool(re.search(f"{patterns.IPV4}|{patterns.IPV6}", cell))
-        return is_datum(cell) or is_blank(cell) or not isinstance(column, Number | Timestamp)
-
-    return all(
-        2 * sum(suits(column, row[index]) for row in rows) > len(rows)
-        for index, name in enumerate(names)
-        if name != schema.label and not (column := schema.columns[name]).reveals_label
-    )
 
 
 def _label(

@@ -22,10 +22,22 @@ IPV6 = (
 MAC = r"[0-9a-fA-F]{2}(?:[:-][0-9a-fA-F]{2}){5}|\b[0-9a-fA-F]{4}(?:\.[0-9a-fA-F]{4}){2}\b"
 # Host names often spell an address with dashes.
 ANY_ADDRESS = rf"{MAC}|[0-9]{{1,3}}(?:[._-][0-9]{{1,3}}){{3}}|{IPV6}"
-# Domains, mail addresses, URLs, Windows accounts, and digests or UUIDs.
+_ENDINGS = (
+    "com|net|org|edu|gov|mil|io|co|biz|info|arpa|local|lan|corp|internal|intranet|home|cloud"
+    "|uk|de|fr|nl|it|es|ch|at|pl|cz|se|ru|cn|jp|kr|in|br|au|ca|us|eu"
+)
+# Unmistakable in any letter case, also inside other text.
+DOMAIN = rf"(?:[A-Za-z0-9][A-Za-z0-9-]*\.)+(?i:{_ENDINGS})\b"
+ACCOUNT = r"[\w.+-]+@[\w.-]+|[a-zA-Z]+://\S+|[\w.-]+\\[\w.$\\-]+"
+_HOST = (
+    r"(?i:\b(?:desktop|laptop|win)-[a-z0-9]{5}"
+    r"|\b(?:host|pc|ws|wks|srv|server|dc|vm|node|user|usr|as)[-_]?[0-9]+\b)|\w\$$"
+)
+# Also paths, parts of addresses, addresses as one number, and digests or UUIDs.
 NAME = (
-    r"[A-Za-z0-9]\.[a-z]{2,}\b|[A-Z0-9]\.[A-Z]{2,}$|\w@\w|://|\w\\\w"
-    r"|[0-9a-fA-F]{12}|[0-9a-fA-F]{8}-[0-9a-fA-F]{4}"
+    rf"{DOMAIN}|{ACCOUNT}|{_HOST}|[A-Za-z0-9]\.[a-z]{{2,}}(?:\b|_)|[A-Z0-9]\.[A-Z]{{2,}}$|://"
+    r"|(?:[\w-]{3,}\.){2}[A-Za-z]{2}|^~?/\w+[/.]|[0-9]{1,3}(?:\.[0-9]{1,3}){1,2}(?:\.[*xX]|/[0-9])"
+    r"|[0-9]{8}|(?:\b|_|0[xX])[0-9a-fA-F]{8}(?:\b|_)|[0-9a-fA-F]{12}"
 )
 FLAGS = r"[A-Za-z0-9.^_*<>?| -]{0,64}"
 

@@ -8,7 +8,7 @@ import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
-from itertools import chain
+from itertools import chain, tee
 from pathlib import Path
 
 import pandas as pd
@@ -25,6 +25,7 @@ from sharekit.ingest.formats.zeek import is_zeek, read_zeek
 from sharekit.ingest.header import Expectation
 from sharekit.ingest.layout import Layout, MismatchError, known_extension
 from sharekit.ingest.matching import NO_SCHEMA, column_called, match
+from sharekit.ingest.premises import Premise
 from sharekit.ingest.schema import Schema, builtin_schemas, load_schema
 from sharekit.ingest.writer import OutputColumn
 
@@ -45,6 +46,7 @@ class Table:
     output_columns: tuple[OutputColumn, ...]
     """With `title` and `layout`, what `write_table` needs to write the chunks back as they were."""
     title: str
+    premises: tuple[Premise, ...] = ()
 
     def column_called(self, heading: str) -> str | None:
         return column_called(heading, self.schema, self.layout.headings)
@@ -75,8 +77,7 @@ def open_table(
     builtin = [] if schema == NO_SCHEMA else list(builtin_schemas().values())
     if isinstance(schema, str | Path):
         schema = None if schema == NO_SCHEMA else load_schema(schema)
-    wanted = (*named, *filter(None, [label]))
-    expected = Expectation(builtin, schema, label, wanted, header, guess_header)
+    expected = Expectation(builtin, schema, label, tuple(named), header, guess_header)
     paths = paths_of(source)
     if len({path.resolve() for path in paths}) < len(paths):
         raise UsageError("an input is given twice, which would count its rows twice; give it once")
@@ -90,7 +91,9 @@ def open_table(
                     reading = read_dataframe(source, expected)
                 else:
                     reading = _read_file(paths[0], stack, expected, choose_keys, paths[1:])
-                found = match(reading.layout.headings, reading.width, reading.first_rows, expected)
+                found, premises = match(
+                    reading.layout.headings, reading.width, reading.sample, expected
+                )
             layout = reading.layout.model_copy(update={"extension": known_extension(Path(name))})
             later = [] if layout.format == "json" else paths[1:]
             chunks = chain(
@@ -103,7 +106,10 @@ def open_table(
             if len(paths) > 1:
                 name += f" and {len(paths) - 1} more"
             columns = _output_columns(reading, found)
-            yield Table(name, found, layout, tuple(notes), chunks, columns, reading.title)
+            premises = [*reading.premises, *premises]
+            yield Table(
+                name, found, layout, tuple(notes), chunks, columns, reading.title, tuple(premises)
+            )
     finally:
         pa.default_memory_pool().release_unused()
 
@@ -141,7 +147,16 @@ def _read_file(
         return read_arff(first, rest)
     if is_json(first):
         return read_json(chain([first], rest, *map(_json_lines, later)), choose_keys)
-    return read_separated(first, rest, expected)
+    if path.is_file():
+        return read_separated(first, rest, _blocks_again(path), expected)
+    # A pipe cannot be opened twice.
+    rest, spare = tee(rest)
+    return read_separated(first, rest, chain([first], spare), expected)
+
+
+def _blocks_again(path: Path) -> Iterator[pa.StringArray]:
+    with ExitStack() as stack:
+        yield from line_blocks(unpacked(stack.enter_context(path.open("rb")), stack))
 
 
 def _lines(file: io.BufferedReader) -> tuple[pa.StringArray, Iterator[pa.StringArray]]:
@@ -181,7 +196,7 @@ def _continuation(
     expected = replace(expected, given=with_headings(schema, layout), label=None)
     with ExitStack() as stack:
         reading = _read_file(path, stack, expected, refuse)
-        own = match(reading.layout.headings, reading.width, reading.first_rows, expected)
+        own, _ = match(reading.layout.headings, reading.width, reading.sample, expected)
         names = list(own.columns)
         if odd := set(names) ^ set(schema.columns):
             raise MismatchError(

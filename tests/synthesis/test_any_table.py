@@ -269,3 +269,54 @@ def test_published_flows_keep_their_form_and_lose_their_identifiers(data, tmp_pa
         assert not (made.values[low] > made.values[high]).any()
     for envelope in re.findall(rb"#open.*|#close.*|Summary", gzip.decompress(path.read_bytes())):
         assert envelope not in (tmp_path / name).read_bytes()
+
+
+def test_hosts_and_accounts_stay_out_of_columns_that_pass_for_categories_or_numbers(tmp_path):
+    hidden = [
+        "203.0.113.7:443",
+        "[2a00:1450::200e]:443",
+        "Mail.Secret.Org",
+        "SECRET.COM:443",
+        "secret.xyz_443",
+        "DESKTOP-SECRET1",
+        "SECRET$",
+        "/home/secret/x",
+        "203.0.113.x",
+        "cb007107",
+        "ip=3405803783",
+        "AS15169",
+    ]
+    rows = np.arange(len(REAL))
+    real = pd.DataFrame(
+        {f"f{n}": np.where(rows % 6, "local", text) for n, text in enumerate(hidden)}
+        | {
+            "inside": 167_772_161 + rows % 3,
+            "signed": -1_062_731_775,
+            "outside": np.where(rows % 2, 134_744_072, 3_405_803_783),
+            "first_hop": 1_572_395_042,
+            "dst": "secretbox",
+            "malicious_user": "secretalice",
+            "bytes": 170_000_000,
+            "label": np.where(rows % 2, "by bob@secret.org", "Secret.Org at 3405803783"),
+        }
+    )
+    release = synth(real, output=tmp_path / "out.csv")
+    released = release.files[0].read_text() + release.model.decoder.domain.schema.model_dump_json()
+    assert not re.search(r"(?i)secret|203\.0|2a00|cb007107|3405803783|AS15169", released)
+    addresses = np.unique(release.table[["inside", "signed", "outside", "first_hop"]]).tolist()
+    assert all(ipaddress.ip_address(address) in POOL for address in addresses)
+    assert release.table["bytes"].median() == pytest.approx(170_000_000, rel=0.125)
+    assert release.table["label"].nunique() == 2
+
+
+def test_a_json_key_that_names_a_host_is_not_learned(tmp_path):
+    rows = [{"bytes.in": n, "seen": {"mail.secret.org": 1}} for n in range(3_000)]
+    assert list(synth(write_lines(tmp_path / "t.json", as_json(rows))).table) == ["bytes.in"]
+
+
+def test_a_date_without_a_time_keeps_its_day():
+    days = np.resize(["2024-03-20", "2024-03-21"], len(REAL))
+    made = synth(REAL[["proto"]].assign(date=days)).table["date"]
+    assert made.value_counts(normalize=True)[days[:2]].tolist() == pytest.approx(
+        [0.5] * 2, abs=0.06
+    )

@@ -4,9 +4,9 @@ One odd cell can change a whole column's type, so a cell's text must not depend 
 """
 
 import io
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from datetime import datetime
-from itertools import chain
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -15,10 +15,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet
 
-from sharekit.ingest.formats.reading import HEAD_LINES, Reading, TextChunk
-from sharekit.ingest.header import Expectation, judge_header
+from sharekit.ingest.formats.reading import Reading, TextChunk
+from sharekit.ingest.header import Expectation, is_numbering, judge_header
 from sharekit.ingest.layout import Layout, MismatchError
 from sharekit.ingest.matching import check_width
+from sharekit.ingest.premises import Premise, Rows, sampled_places
 
 _CHUNK_ROWS = 32_768
 
@@ -31,7 +32,17 @@ def read_parquet(file: io.BufferedReader, expected: Expectation) -> Reading:
     batches = (b.columns for b in parquet.iter_batches(_CHUNK_ROWS, columns=names))
     layout = Layout(format="parquet", headings=tuple(names))
     types = [field.type for field in fields]
-    return _reading(layout, len(names), batches, expected, types, doubt_names=False)
+
+    def sample() -> list[pa.Array]:
+        places, start = np.array(sampled_places(parquet.metadata.num_rows), np.int64), 0
+        parts = []
+        for batch in parquet.iter_batches(_CHUNK_ROWS, columns=names):
+            own = places[(places >= start) & (places < start + len(batch))] - start
+            parts.append(list(map(as_text, batch.take(own).columns)))
+            start += len(batch)
+        return list(map(pa.concat_arrays, zip(*parts, strict=True)))
+
+    return _reading(layout, len(names), batches, sample, expected, types)
 
 
 def read_dataframe(frame: pd.DataFrame, expected: Expectation) -> Reading:
@@ -41,17 +52,20 @@ def read_dataframe(frame: pd.DataFrame, expected: Expectation) -> Reading:
     layout = Layout(format="csv", headings=None if is_bare else tuple(map(str, names)))
     parts = (frame.iloc[at : at + _CHUNK_ROWS] for at in range(0, len(frame), _CHUNK_ROWS))
     batches = ([column for _, column in part.items()] for part in parts)
-    return _reading(layout, len(names), batches, expected, (), doubt_names=True)
+
+    def sample() -> list[pa.Array]:
+        return [as_text(column) for _, column in frame.iloc[sampled_places(len(frame))].items()]
+
+    return _reading(layout, len(names), batches, sample, expected, ())
 
 
 def _reading(
     layout: Layout,
     width: int,
     batches: Iterator[Sequence[Any]],
+    sample: Callable[[], list[pa.Array]],
     expected: Expectation,
     types: Sequence[pa.DataType],
-    *,
-    doubt_names: bool,
 ) -> Reading:
     if not width:
         raise MismatchError("it is empty; give a table with rows")
@@ -59,18 +73,23 @@ def _reading(
         TextChunk([as_text(c).dictionary_encode() for c in batch], np.zeros(len(batch[0]), bool))
         for batch in batches
     )
-    first = next(chunks, None)
-    cells = [column[:HEAD_LINES].to_pylist() for column in first.columns] if first else []
-    rows = list(zip(*cells, strict=True))
+
+    @cache
+    def rows() -> Rows:
+        return list(zip(*(column.to_pylist() for column in sample()), strict=True))
+
+    premises: list[Premise] = []
     if layout.headings is not None and not expected.guess_header:
-        verdict = judge_header(layout.headings, rows, expected)
-        if verdict is False or (verdict is None and doubt_names):
+        verdict, premises = judge_header(layout.headings, rows, expected, typed=bool(types))
+        if not verdict:
             raise MismatchError(
                 "its column names could be a data row, and names are made public; read a file "
                 "that has no header with header=None, or confirm the names with --header "
                 "(header=True)"
             )
-    return Reading(layout, width, chain(filter(None, [first]), chunks), rows, arrow_types=types)
+    is_nameless = not layout.headings or is_numbering([n for n in layout.headings if n.strip()])
+    some = rows() if is_nameless else ()
+    return Reading(layout, width, chunks, some, arrow_types=types, premises=premises)
 
 
 def as_text(column: "pd.Series[Any] | pa.Array") -> pa.StringArray:

@@ -17,6 +17,8 @@ from sharekit.ingest.layout import MismatchError
 
 MAX_LINE_CHARACTERS = 16_000_000
 _BLOCK_CHARACTERS = 1 << 21
+# A quote without its twin opens or closes a field that has line breaks.
+_HOLDS_ANYTHING = '[^,;|\t "\x1a]|^[^"]*(?:"[^"]*"[^"]*)*"[^"]*$'
 _AS_WINDOWS = "sharekit-cp1252"
 
 
@@ -69,6 +71,6 @@ def line_blocks(binary: io.BufferedReader) -> Iterator[pa.StringArray]:
                 raise MismatchError("it has a line of over 16 million characters; give a table")
             # Joined files have a byte-order mark at the start of each.
             lines = pc.utf8_ltrim(pc.split_pattern(pa.array([block]), "\n").flatten(), "\ufeff")
-            lines = lines.filter(pc.match_substring_regex(lines, '[^,;|\t "\x1a]'))
+            lines = lines.filter(pc.match_substring_regex(lines, _HOLDS_ANYTHING))
             if len(lines):
                 yield lines

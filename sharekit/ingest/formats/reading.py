@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 import pyarrow as pa
 
-from sharekit.ingest.header import Rows
 from sharekit.ingest.layout import Layout
 from sharekit.ingest.patterns import Mask
+from sharekit.ingest.premises import Premise, Rows
 
-# A header, or the number of fields, must show within this many lines.
+# A header must show within this many lines.
 HEAD_LINES = 100
 
 
@@ -28,7 +28,9 @@ class Reading:
     layout: Layout
     width: int
     chunks: Iterator[TextChunk]
-    first_rows: Rows = ()
+    sample: Rows = ()
+    """Some rows, where there are no names to go by."""
     title: str = "table"
     arrow_types: Sequence[pa.DataType | None] = ()
     zeek_types: Sequence[str] = ()
+    premises: Sequence[Premise] = ()

@@ -1,10 +1,12 @@
 """Separated values, with or without a header and titles above it."""
 
 import csv
+import io
 import re
 from collections import Counter
-from collections.abc import Iterator
-from itertools import chain
+from collections.abc import Callable, Iterator
+from functools import cache
+from itertools import accumulate, chain
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -14,51 +16,91 @@ from sharekit.ingest.formats.rows import Splitter
 from sharekit.ingest.header import (
     Expectation,
     is_certain_header,
+    is_datum,
     is_familiar_header,
+    is_numbering,
     judge_header,
 )
 from sharekit.ingest.layout import Delimiter, Layout, MismatchError
 from sharekit.ingest.matching import check_width
+from sharekit.ingest.premises import Rows, sampled_lines
 from sharekit.ingest.schema import name_key
+from sharekit.ingest.shapes import usual_widths
 
 # The comma comes last, since it may be the decimal mark.
 _DELIMITERS: tuple[Delimiter, ...] = (";", "\t", "|", ",")
 # The longest field that the csv module takes.
 _LONGEST_FIELD = csv.field_size_limit()
+# Less than any premise asks for.
+_MAJORITY = 0.6
+# In a file this short, titles can outnumber the rows.
+_FEW_LINES = 20
 
 
 def read_separated(
-    first: pa.StringArray, rest: Iterator[pa.StringArray], expected: Expectation
+    first: pa.StringArray,
+    rest: Iterator[pa.StringArray],
+    again: Iterator[pa.StringArray],
+    expected: Expectation,
 ) -> Reading:
+    """`again` is all the lines once more. It is read only if the first does not settle all."""
+    first = _with_whole_header(first)
     head = [line[:_LONGEST_FIELD] for line in first[:HEAD_LINES].to_pylist()]
-    index, delimiter = _first_full_line(head, expected)
-    cells, *rows = (_split(line, delimiter) for line in head[index:])
-    check_width(len(_trimmed(cells)))
-    is_header = judge_header(_trimmed(cells), rows, expected)
+    check_width(min(len(_trimmed(_split(line, _delimiter_of(line)))) for line in head[:9]))
+
+    @cache
+    def lines() -> list[str]:
+        return [line[:_LONGEST_FIELD] for line in sampled_lines(again)]
+
+    @cache
+    def rows() -> Rows:
+        return [_split(line, delimiter) for line in lines()]
+
+    index, delimiter = _first_full_line(head, lines, expected)
+    cells = _trimmed(_split(head[index], delimiter))
+    check_width(len(cells))
+    is_header, premises = judge_header(cells, rows, expected)
     if is_header is None:
         raise MismatchError(
             "its first line could be a header or a row, and a header is made public; "
             "pass --header or --no-header, or a --label that the line names"
         )
-    headings = tuple(_trimmed(cells)) if is_header else None
-    if headings is None:
-        rows = [cells, *rows]
-    width = len(headings) if headings else _usual_width(rows, expected)
+    headings = tuple(cells) if is_header else None
+    width = len(headings) if headings else _usual_width(rows(), expected)
     blocks: Iterator[pa.StringArray] = chain([first[index + 1 :] if is_header else first], rest)
     header = head[index] if is_header else None
     if delimiter == " ":
         blocks = (pc.replace_substring_regex(pc.utf8_trim(b, " "), "  +", " ") for b in blocks)
         header = header and re.sub("  +", " ", header.strip(" "))
     chunks = Splitter(delimiter, width, header=header, has_remarks=width > 2).chunks(blocks)
-    return Reading(
-        Layout(format="csv", delimiter=delimiter, headings=headings), width, chunks, rows
-    )
+    layout = Layout(format="csv", delimiter=delimiter, headings=headings)
+    is_nameless = headings is None or is_numbering([cell for cell in cells if cell.strip()])
+    return Reading(layout, width, chunks, rows() if is_nameless else (), premises=premises)
+
+
+def _with_whole_header(first: pa.StringArray) -> pa.StringArray:
+    """Headings with quoted line breaks, as spreadsheets wrap them, become one line."""
+    head = first[:HEAD_LINES].to_pylist()
+    is_open = [count % 2 for count in accumulate(line.count('"') for line in head)]
+    start = is_open.index(1) if 1 in is_open else len(head)
+    if 0 not in is_open[start:]:
+        return first
+    end = is_open.index(0, start) + 1
+    line = "\n".join(head[start:end])
+    if len(line) > _LONGEST_FIELD:
+        return first
+    delimiter = _delimiter_of(line)
+    cells = _split(line, delimiter)
+    # Two stray quotes must not make rows a part of the header.
+    if line.count(delimiter) >= len(cells) or any(map(is_datum, cells)):
+        return first
+    return pa.concat_arrays([first[:start], pa.array([line]), first[end:]])
 
 
 def _split(line: str, delimiter: str) -> list[str]:
-    if delimiter == " ":
-        return next(csv.reader([line.strip(" ")], delimiter=" ", skipinitialspace=True))
-    return next(csv.reader([line], delimiter=delimiter))
+    is_spaced = delimiter == " "
+    lines = io.StringIO(line.strip(" ") if is_spaced else line)
+    return next(csv.reader(lines, delimiter=delimiter, skipinitialspace=is_spaced), [])
 
 
 def _trimmed(cells: list[str]) -> list[str]:
@@ -78,45 +120,48 @@ def _delimiter_of(line: str) -> Delimiter:
     return max(counts, key=lambda d: counts[d] - (d == "," and len(counts) > 1) or 0.5 * counts[d])
 
 
-def _first_full_line(head: list[str], expected: Expectation) -> tuple[int, Delimiter]:
+def _first_full_line(
+    head: list[str], sample: Callable[[], list[str]], expected: Expectation
+) -> tuple[int, Delimiter]:
     """The line after any titles, and the separator. A clear header settles both by itself."""
-    delimiters = list(map(_delimiter_of, head))
-    most, wanted = 0, set(map(name_key, expected.named))
-    for index, (line, delimiter) in enumerate(zip(head, delimiters, strict=True)):
+    most, wanted = 0, set(map(name_key, [*expected.named, *filter(None, [expected.label])]))
+    for index, line in enumerate(head):
+        delimiter = _delimiter_of(line)
         cells, filled = _split(line, delimiter), _filled(line, delimiter)
-        is_clear = delimiter != " " and filled > 2 and is_familiar_header(cells)
-        is_clear |= delimiter != " " and not index and bool(wanted & set(map(name_key, cells)))
         # Titles fill few columns. After a data row, this is only a repeated header.
-        if 2 * most <= filled > 1 and (is_clear or is_certain_header(cells, expected)):
-            return index, delimiter
+        if 2 * most <= filled > 1:
+            is_clear = delimiter != " " and filled > 2 and is_familiar_header(cells)
+            is_clear |= delimiter != " " and not index and bool(wanted & set(map(name_key, cells)))
+            # Further down, it could be a row with a list of words in one cell.
+            if (is_clear or is_certain_header(cells, expected)) and (
+                not index or _is_usual(delimiter, len(_trimmed(cells)), sample())
+            ):
+                return index, delimiter
         most = max(most, filled * (delimiter != " "))
 
-    [(delimiter, votes)] = Counter(delimiters).most_common(1)
+    delimiters = Counter(map(_delimiter_of, sample()))
+    delimiter = max(sorted(delimiters), key=delimiters.__getitem__)
     if delimiter == " " and len(_split(head[0], " ")) == 1:
         return 0, ","
-    if 4 * votes < 3 * len(head) and len(head) > 8 and {*delimiters} != {" ", ","}:
-        raise MismatchError("its first lines differ in their separator; give one table")
-    filled_counts = [_filled(line, delimiter) for line in head]
-    usual = sorted(filled_counts)[len(head) // 2]
-    return next(
-        i for i, filled in enumerate(filled_counts) if 2 * filled > usual or not usual
-    ), delimiter
+    is_mixed = delimiters[delimiter] < _MAJORITY * len(sample())
+    if is_mixed and len(head) > 8 and {*delimiters} != {" ", ","}:
+        raise MismatchError("its lines differ in their separator; give one table")
+    usual = sorted(_filled(line, delimiter) for line in sample())[len(sample()) // 2]
+    full = (i for i, line in enumerate(head) if 2 * _filled(line, delimiter) > usual)
+    return next(full, 0), delimiter
 
 
-def _usual_width(rows: list[list[str]], expected: Expectation) -> int:
-    """That of three lines in four: a margin that no one row can overturn."""
-    schemas = [*filter(None, [expected.given]), *expected.schemas]
-    known = sorted({len(names) for schema in schemas for names in schema.headerless_forms()})
+def _is_usual(delimiter: str, width: int, lines: list[str]) -> bool:
+    wide = sum(2 * (line.count(delimiter) + 1) > width for line in lines)
+    return len(lines) < _FEW_LINES or 2 * wide > len(lines)
 
-    def width_of(cells: list[str]) -> int:
-        filled = len(_trimmed(cells))
-        return next((width for width in known if filled <= width <= len(cells)), len(cells))
 
-    (width, votes), *others = Counter(map(width_of, rows)).most_common(2)
-    check_width(width)
-    if 4 * votes < 3 * len(rows):
+def _usual_width(rows: Rows, expected: Expectation) -> int:
+    check_width(sorted(map(len, rows))[len(rows) // 2])
+    (width, votes), *others = Counter(usual_widths(rows, expected).tolist()).most_common(2)
+    if votes < _MAJORITY * len(rows):
         raise MismatchError(
-            f"it has no header, and its first lines fill {width} or {others[0][0]} columns; "
+            f"it has no header, and its lines fill {width} or {others[0][0]} columns; "
             "add a header that names the columns"
         )
-    return width
+    return int(width)
