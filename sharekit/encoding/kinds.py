@@ -42,11 +42,12 @@ class Kind(IntEnum):
     MONTH_FIRST = 8
 
 
-# Numbers follow, in rows: plain, negative, and such as could be a recent time, a private address or
-# another address. A row has a cell for each count of decimals up to nine, and then these.
+# Numbers follow, in rows: plain, negative, and such as could be a recent time, a private address,
+# another address, or both a time and an address. A row has a cell for each count of decimals up to
+# nine, and then these.
 POINT_ZERO, TINY, POINT_AND_THREE, COMMA_AND_THREE = range(10, 14)
-PLAIN, NEGATIVE, EPOCH, PRIVATE, LARGE = range(5)
-NUMBER_CELLS = (5, 14)
+PLAIN, NEGATIVE, EPOCH, PRIVATE, LARGE, EITHER = range(6)
+NUMBER_CELLS = (6, 14)
 KIND_COUNT = len(Kind) + NUMBER_CELLS[0] * NUMBER_CELLS[1]
 
 _LONGEST_WORD = 100
@@ -99,7 +100,8 @@ class Parsed:
         seconds = epoch_seconds(values)
         is_whole = values == np.floor(values)
         rows = np.where(is_whole & (values >= LEAST_IDENTIFIER) & (values < 2**32), LARGE, PLAIN)
-        rows[(seconds > _RECENT_SECONDS[0]) & (seconds < _RECENT_SECONDS[1])] = EPOCH
+        is_recent = (seconds > _RECENT_SECONDS[0]) & (seconds < _RECENT_SECONDS[1])
+        rows[is_recent] = np.where(rows == LARGE, EITHER, EPOCH)[is_recent]
         rows[(values < 0) & (values != -1)] = NEGATIVE
         # Languages without unsigned integers write the upper half of the addresses as negative.
         unsigned = np.where((values < 0) & (values >= -(2**31)), values + 2**32, values)
@@ -164,7 +166,7 @@ def type_of(name: str, column: Column, tally: NDArray[np.float64]) -> Column:
         new = column
     elif _holds_addresses(name, numbers.sum(axis=1) / filled):
         new = Identifier(type="address")
-    elif numbers[EPOCH].sum() > 0.8 * filled and suggests_time(name):
+    elif numbers[[EPOCH, EITHER]].sum() > 0.8 * filled and suggests_time(name):
         new = Timestamp(type="timestamp")
     else:
         new = Number(type="number")
@@ -173,10 +175,10 @@ def type_of(name: str, column: Column, tally: NDArray[np.float64]) -> Column:
 
 def _holds_addresses(name: str, shares: NDArray[np.float64]) -> bool:
     """Whether whole numbers are addresses, by the shares of the rows of numbers."""
-    large = shares[[EPOCH, PRIVATE, LARGE]].sum()
+    large = shares[[PRIVATE, LARGE, EITHER]].sum()
     if names_an_end(name):
         return bool(large + shares[NEGATIVE] > 0.5)
     if suggests_measure(name) or suggests_time(name):
         return False
     is_local = shares[PRIVATE] > 0.2 and large + shares[NEGATIVE] > 0.5
-    return bool(is_local or (large > 0.95 and shares[EPOCH] < 0.8))
+    return bool(is_local or large > 0.95)

@@ -40,8 +40,8 @@ def match(
                 f"it has no header, and {width - skipped:,} column(s) where {expected.given.name} "
                 f"has {len(expected.given.columns):,}; add a header that names them"
             )
-        schema, names = form or (_BLANK_SCHEMA, [None] * (width - skipped))
-        found = [*[None] * skipped, *names]
+        schema, names = form or (_BLANK_SCHEMA, [])
+        found = [*[None] * (width - len(names)), *names]
         headings = headings or [f"column_{index + 1}" for index in range(width)]
     else:
         schema = expected.given or _recognise(headings, expected.schemas)

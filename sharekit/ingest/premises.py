@@ -53,4 +53,4 @@ def columns_of(rows: Rows, width: int) -> Columns:
 
 
 def cells_like(column: pa.DictionaryArray, pattern: str) -> Mask:
-    return matches(stripped(column.dictionary), pattern).take(column.indices.to_numpy())
+    return np.asarray(matches(stripped(column.dictionary), pattern)[column.indices.to_numpy()])

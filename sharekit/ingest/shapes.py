@@ -76,7 +76,7 @@ def _fitting(
     def suits(schema: Schema, column: Column, index: int) -> Mask | bool:
         if isinstance(column, Category) and not column.is_open:
             known = list(map(schema.has_category, columns[index].dictionary.to_pylist()))
-            return np.array(known, bool).take(columns[index].indices.to_numpy())
+            return np.asarray(np.array(known, bool)[columns[index].indices.to_numpy()])
         if isinstance(column, Category):
             return ~like(index, DATUM)
         if isinstance(column, Identifier) and column.type == "address":

@@ -294,6 +294,7 @@ def test_hosts_and_accounts_stay_out_of_columns_that_pass_for_categories_or_numb
             "signed": -1_062_731_775,
             "outside": np.where(rows % 2, 134_744_072, 3_405_803_783),
             "first_hop": 1_572_395_042,
+            "far": 719_032_581,
             "dst": "secretbox",
             "malicious_user": "secretalice",
             "bytes": 170_000_000,
@@ -303,7 +304,9 @@ def test_hosts_and_accounts_stay_out_of_columns_that_pass_for_categories_or_numb
     release = synth(real, output=tmp_path / "out.csv")
     released = release.files[0].read_text() + release.model.decoder.domain.schema.model_dump_json()
     assert not re.search(r"(?i)secret|203\.0|2a00|cb007107|3405803783|AS15169", released)
-    addresses = np.unique(release.table[["inside", "signed", "outside", "first_hop"]]).tolist()
+    addresses = np.unique(
+        release.table[["inside", "signed", "outside", "first_hop", "far"]]
+    ).tolist()
     assert all(ipaddress.ip_address(address) in POOL for address in addresses)
     assert release.table["bytes"].median() == pytest.approx(170_000_000, rel=0.125)
     assert release.table["label"].nunique() == 2
