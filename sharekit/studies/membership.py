@@ -9,7 +9,7 @@ import pandas as pd
 
 from sharekit.encoding.frame import Frame, read_frame
 from sharekit.evaluate.tables.membership import Attack, attack_membership
-from sharekit.evaluate.tables.population import SCALES, Population, measure_proximity
+from sharekit.evaluate.tables.population import SCALES, Population, Proximity, measure_proximity
 from sharekit.evaluate.tables.rows import align
 from sharekit.privacy.bounds import AttackLimits
 from sharekit.privacy.plan import Budget
@@ -81,7 +81,7 @@ def _attack(
     made = try_synthesis(cells[:size], budget, settings, rows=DRAWN_ROWS, progress=setting.progress)
     real, release = align([frame, read_frame(made.table, like=frame)])
     population, targets = Population(real[chosen], size), np.arange(2 * size)
-    proximities = {
+    proximities: dict[str, Proximity] = {
         scale: measure_proximity(population, targets, release, np.arange(1), scale)
         for scale in SCALES
     }

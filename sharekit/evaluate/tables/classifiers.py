@@ -86,6 +86,15 @@ class Features:
         matrix /= self._spread
         return matrix
 
+    def for_xgboost(self, rows: Rows) -> Floats:
+        """XGBoost skips missing values, so with these for one-hot zeros it grows the same trees
+        in less time.
+        """
+        matrix = self._unscaled(rows)
+        one_hot = matrix[:, len(self._numbers) :]
+        one_hot[one_hot == 0] = np.nan
+        return matrix
+
     def _unscaled(self, rows: Rows) -> Floats:
         numbers = np.nan_to_num(rows.values[self._numbers], nan=-1)
         parts = [np.copysign(np.log1p(np.abs(numbers)), numbers).T]

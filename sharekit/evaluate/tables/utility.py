@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sharekit.evaluate.tables.classifiers import BY_FAMILY, Classifier, Features
+from sharekit.evaluate.tables.classifiers import BY_FAMILY, XGBOOST, Classifier, Features
 from sharekit.evaluate.tables.rows import Indices, Rows, at_most
 
 MAX_FAMILIES = 20
@@ -106,13 +106,15 @@ def _confusions(
     options: Mapping[str, object],
 ) -> dict[str, Confusion]:
     features = Features(training)
-    inputs, test_inputs = features.of(training), features.of(test)
+    encode = features.for_xgboost if {*classifiers} <= {XGBOOST, BY_FAMILY} else features.of
+    inputs, test_inputs = encode(training), encode(test)
+    varies = np.ptp(training.hashes()) > 0
     present, targets = np.unique(task.classes(training), return_inverse=True)
     confusions = {}
     for classifier in classifiers:
         # From one class, or from rows that are all alike, any classifier learns the commonest.
         guess = np.full(len(test), np.bincount(targets).argmax())
-        if len(present) > 1 and np.ptp(inputs, axis=0).any():
+        if len(present) > 1 and varies:
             model = classifier.make(len(inputs)).fit(inputs, targets, **options)
             guess = model.predict(test_inputs)
         confusions[classifier.key] = Confusion.of(
