@@ -16,7 +16,7 @@ from sharekit.ingest.traffic.packets import PROTOCOLS_WITH_PORTS
 from sharekit.ingest.traffic.series import Series
 from sharekit.privacy.records import Records
 
-UNIT = "all packets of one 5-tuple, in both directions"
+UNIT = "all packets of one 5-tuple (in a tunnel, the inner one), in both directions"
 CLOCK = "start"
 
 _FLAG_VALUES, _PORTS = 256, 1 << 16

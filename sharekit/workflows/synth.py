@@ -112,7 +112,11 @@ def synth(
 def _of_table(
     real: RealTable, recipe: Recipe, max_length: int | None, progress: Progress, *, holds_out: bool
 ) -> Training:
-    content_hash, split = real.rows.content_hash(), set_aside(real) if holds_out else None
+    whole = real.rows
+    if whole.schema != real.table.schema:
+        # Making a column the unit turns it into an identifier, yet the data is the same.
+        whole = replace(whole, schema=real.table.schema, unit_column=None)
+    content_hash, split = whole.content_hash(), set_aside(real) if holds_out else None
     rows = split.training if split else real.rows
     fitting = partial(fit, real.ledger, rows, recipe, progress)
     if max_length:

@@ -130,7 +130,11 @@ def test_a_5_tuple_is_one_unit_however_timeouts_split_it(tmp_path, monkeypatch):
 def test_the_statement_names_the_unit_and_the_length(table, capture):
     for (_, release), unit, column in (
         (table, "all rows with one value of session", "session"),
-        (capture, "all packets of one 5-tuple, in both directions", None),
+        (
+            capture,
+            "all packets of one 5-tuple (in a tunnel, the inner one), in both directions",
+            None,
+        ),
     ):
         statement = json.loads(release.files[1].read_text())
         assert statement["unit"] == unit
@@ -156,3 +160,12 @@ def test_many_rows_do_not_make_up_for_few_series():
     real = sessions(2_000).assign(session=lambda rows: rows.index % 20)
     with pytest.raises(InputError, match=r"too few series \(values of session\)"):
         sharekit.synth(real, epsilon=6.7, series="session")
+
+
+@pytest.mark.usefixtures("_brief_training")
+def test_runs_on_one_table_add_up_whatever_their_unit(tmp_path, monkeypatch):
+    monkeypatch.setenv("SHAREKIT_HOME", str(tmp_path))
+    real = sessions(700)[["session", "event"]]
+    for option in ({}, {"unit": "session"}, {"series": "session"}):
+        release = sharekit.synth(real, epsilon=6.7, rows=1, recipe="classes", header=True, **option)
+    assert release.running_total.runs == 3
