@@ -9,7 +9,7 @@ from sharekit.encoding.rows import PrivateRows
 from sharekit.encoding.times import MICROS, seconds_of, tick_micros
 from sharekit.ingest.columns import MAX_EXACT, Column, Number, Timestamp
 from sharekit.ingest.schema import Schema
-from sharekit.privacy.counts import noisy_histograms
+from sharekit.privacy.counts import Floats, noisy_histograms
 from sharekit.privacy.ledger import Ledger
 from sharekit.privacy.records import MISSING, Chunk, Codes, Records
 
@@ -39,6 +39,8 @@ class CodedSeries:
     """Those of them that then count up by one."""
     clock: str | None = None
     """The one that then advances by the gaps."""
+    rising: tuple[str, ...] = ()
+    """With no clock, numbers that never fall within a series, such as seconds since a start."""
 
 
 def positions_in(lengths: Ints) -> Ints:
@@ -112,44 +114,57 @@ def as_series(
         gaps = np.nan_to_num(np.diff(ticks[order], prepend=0), nan=MISSING).astype(np.int64)
         own = gap_cells(wide.fields[-1], gaps, positions_in(lengths))
         codes = np.column_stack([codes, own.astype(codes.dtype)])
-    constant, counters = _vote_on_roles(ledger, rows, domain, order, lengths)
+    constant, counters, rising = _vote_on_roles(ledger, rows, domain, order, lengths)
     fixed = {*constant, *counters, clock, rows.unit_column}
     names = tuple(name for name in domain.schema.columns if name in fixed)
-    return CodedSeries(wide, codes, lengths, names, tuple(n for n in counters if n != clock), clock)
+    rising = [name for name in rising if name not in fixed]
+    return CodedSeries(wide, codes, lengths, names, tuple(counters), clock, tuple(rising))
 
 
 def _vote_on_roles(
     ledger: Ledger, rows: PrivateRows, domain: Domain, order: Ints, lengths: Ints
-) -> tuple[list[str], list[str]]:
-    """The columns that never change within a series, and those that count its records.
+) -> tuple[list[str], list[str], list[str]]:
+    """The columns that never change within a series, that count its records, and that only rise.
 
     A series of several records votes once on each question, so a histogram bounds it.
     """
     firsts, is_later = np.cumsum(lengths) - lengths, positions_in(lengths) > 0
     columns = domain.schema.columns
-    whole = [name for name, c in columns.items() if isinstance(c, Number) and not c.decimals]
+    numbers = {name: c for name, c in columns.items() if isinstance(c, Number)}
+    whole = [name for name, column in numbers.items() if not column.decimals]
+    may_rise = [] if clock_of(domain) else list(numbers)
+
+    def steps(name: str) -> Floats:
+        values = rows.parsed[name].numbers.values[rows.text.columns[name].indices[order]]
+        with np.errstate(invalid="ignore", over="ignore"):
+            return np.asarray(np.diff(values, prepend=0))
+
     events = [is_later]
     events += [np.diff(rows.text.columns[name].indices[order], prepend=0) != 0 for name in columns]
+    events += [steps(name) < 0 for name in may_rise]
     votes = [np.logical_or.reduceat(event & is_later, firsts) for event in events]
     for name in whole:
-        values = rows.parsed[name].numbers.values[rows.text.columns[name].indices[order]]
-        with np.errstate(invalid="ignore"):
-            skips = (np.diff(values, prepend=0) != 1) & is_later
+        skips = (steps(name) != 1) & is_later
         votes.append(votes[0] & ~np.logical_or.reduceat(skips, firsts))
     ballots = Records([Chunk(np.where(np.array(votes).T, 0, MISSING), np.arange(len(lengths)))])
     noisy = noisy_histograms(ledger, STEP, ballots, [1] * len(votes), [1] * len(votes))
     several, *counts = (histogram.counts[0] for histogram in noisy)
     std = noisy[0].noise_std
     if several <= _ENOUGH_STDS * std:
-        return [], []
-    changes = dict(zip(columns, counts, strict=False))
+        return [], [], []
+    answers = iter(counts)
+    changes, falls, counting = (
+        {name: next(answers) for name in asked} for asked in (columns, may_rise, whole)
+    )
     most = _CHANGING_SHARE * several + _CHANGING_STDS * std
     fields = [field.names for field in domain.fields]
     return (
         [name for names in fields if all(changes[n] <= most for n in names) for name in names],
+        [name for name in whole if counting[name] > 0.75 * several and (name,) in fields],
         [
             name
-            for name, count in zip(whole, counts[len(columns) :], strict=True)
-            if count > 0.75 * several and (name,) in fields
+            for name in may_rise
+            if changes[name] > several / 2 and (name,) in fields
+            if falls[name] <= min(most, changes[name] / 5)
         ],
     )

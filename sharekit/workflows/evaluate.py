@@ -54,7 +54,7 @@ def evaluate(
     captures = [Path(p) for p in pair if isinstance(p, str | Path) and is_capture_release(Path(p))]
     is_claimed = epsilon is not None or any(_statement_of(path).is_file() for path in captures[1:])
     if len(captures) == 2 and is_claimed and not anonymized:
-        from sharekit.workflows.evaluate_series import evaluate_flows
+        from sharekit.workflows.evaluate_series import evaluate_flows, for_whole_series
         from sharekit.workflows.evaluate_table import read_claim
 
         if any(option is not None for option in (label, schema, header, series)):
@@ -64,6 +64,8 @@ def evaluate(
                 raise InputError("the holdout is no capture; give other flows of the real traffic")
             captures.append(Path(holdout))
         claim = read_claim(release, epsilon, delta)
+        if claim and epsilon is not None:
+            claim = for_whole_series(claim, None)
         found = evaluate_flows(captures, claim=claim, min_accuracy=min_accuracy, progress=progress)
         return write_reports(found, page, figures)
 
@@ -88,8 +90,10 @@ def evaluate(
         series = claim.series.column
     judge = evaluate_table
     if series is not None:
-        from sharekit.workflows.evaluate_series import evaluate_series
+        from sharekit.workflows.evaluate_series import evaluate_series, for_whole_series
 
+        if claim and epsilon is not None:
+            claim = for_whole_series(claim, series)
         judge = partial(evaluate_series, series=series)
     found = judge(frames, claim=claim, min_accuracy=min_accuracy, progress=progress)
     return write_reports(found, page, figures)

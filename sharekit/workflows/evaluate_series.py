@@ -5,8 +5,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
+import pandas as pd
 
-from sharekit.encoding.frame import Frame
+from sharekit.encoding.frame import Frame, read_frame
 from sharekit.encoding.series import DEFAULT_LENGTH
 from sharekit.evaluate.report import Evaluation, Part, put_together
 from sharekit.evaluate.series.dynamics import measure_dynamics
@@ -19,7 +20,7 @@ from sharekit.evaluate.series.report import (
     report_openings,
 )
 from sharekit.evaluate.series.sequences import Sequences, from_frames, require_enough
-from sharekit.evaluate.tables.guarantee import Claim, report_claim
+from sharekit.evaluate.tables.guarantee import Claim, SeriesClaim, report_claim
 from sharekit.evaluate.tables.identifiers import report_identifiers
 from sharekit.evaluate.tables.measure import measure
 from sharekit.evaluate.tables.privacy_report import report_privacy
@@ -57,10 +58,18 @@ def evaluate_flows(
     progress: Progress,
 ) -> Evaluation:
     """As `evaluate_series`, for the real capture, the release and perhaps a holdout."""
-    from sharekit.ingest.traffic.series import read_series
+    from sharekit.ingest.traffic.series import read_series, shared_addresses
 
     captures = [(str(p), read_series(p, _max_length(claim), progress=progress)) for p in paths]
-    return judge_flows(captures, claim=claim, min_accuracy=min_accuracy, progress=progress)
+    # A table needs a row, and the unspecified address names nobody.
+    shared = read_frame(pd.DataFrame({"address": ["0.0.0.0", *shared_addresses(*paths[:2])]}))
+    return judge_flows(
+        captures,
+        claim=claim,
+        min_accuracy=min_accuracy,
+        progress=progress,
+        more=[report_identifiers(shared, shared)],
+    )
 
 
 def judge_flows(
@@ -69,6 +78,7 @@ def judge_flows(
     claim: Claim | None,
     min_accuracy: float | None,
     progress: Progress,
+    more: Sequence[Part] = (),
 ) -> Evaluation:
     """As `evaluate_flows`, for captures that are read, each with its name."""
     from sharekit.evaluate.series.packets import from_captures, openings
@@ -78,9 +88,16 @@ def judge_flows(
     titles, all_flows = zip(*captures, strict=True)
     sides = from_captures(all_flows)
     *parts, guarantee = _parts(sides, _max_length(claim), claim, min_accuracy, progress)
-    parts += [report_openings(*map(openings, all_flows[:2])), guarantee]
+    parts += [*more, report_openings(*map(openings, all_flows[:2])), guarantee]
     names = dict(zip(("real", "release", "holdout"), titles, strict=False))
     return put_together(parts, inputs=_described(names, sides), notes=())
+
+
+def for_whole_series(claim: Claim, column: str | None) -> Claim:
+    """A budget that was given by hand is for the series that are judged, or a capture's flows."""
+    unit = f"all rows with one value of {column}" if column else "all packets of one 5-tuple"
+    series = SeriesClaim(column=column, max_length=DEFAULT_LENGTH)
+    return claim.model_copy(update={"unit": unit, "series": series})
 
 
 def _max_length(claim: Claim | None) -> int:

@@ -34,7 +34,7 @@ def test_tshark_finds_whole_packets_and_valid_handshakes(capture):
     flows = spelled.groupby(tcp["tcp.stream"]).sum()
     flows = flows[flows.str.startswith("S")]
     completed = flows.str.match("S+A[SA]*K")
-    assert (completed | flows.str.fullmatch("[SAR]+")).mean() >= 0.95
+    assert (completed | flows.str.fullmatch("[SAR]+")).mean() >= 0.99
     # The simulator's scans and floods, a fifth of its TCP flows, complete no handshake.
     assert completed.mean() == pytest.approx(0.79, abs=0.05)
 

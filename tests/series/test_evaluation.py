@@ -14,6 +14,7 @@ from sharekit.evaluate.series.packets import openings
 from sharekit.evaluate.series.sequences import from_frames
 from sharekit.ingest.traffic.handshakes import mend_openings
 from sharekit.ingest.traffic.series import Series
+from sharekit.ingest.traffic.simulate import simulate
 from tests.series.made import sessions
 
 
@@ -61,6 +62,31 @@ def test_handshakes_are_told_apart_and_mended():
     )
 
 
+def test_later_requests_are_mended_too_and_no_syn_has_a_payload():
+    packets = {"S": (0, 2), "B": (1, 2), "a": (1, 18), "k": (0, 16), "d": (1, 24), "r": (1, 20)}
+    flows = {"SakSSd": "Sakkkd", "SrSak": "SrSak", "SakrSddd": "SakrSakd", "Bdd": "Sak", "S": "S"}
+    (directions, flags), wanted = (
+        np.array([packets[letter] for letter in "".join(side)]).T
+        for side in (flows, flows.values())
+    )
+    tcp, lengths = np.full(len(flows), 6), np.array(list(map(len, flows)))
+    mended = mend_openings(Series(*[tcp] * 5, lengths, flags, flags, directions, flags))
+    assert [mended.directions.tolist(), mended.flags.tolist()] == wanted.tolist()
+    assert not mended.sizes[mended.flags & 2 != 0].any()
+
+
+def test_a_capture_with_a_real_address_fails(tmp_path):
+    for name, seed in (("real", 0), ("release", 1)):
+        path, made = tmp_path / f"{name}.pcap", simulate(60, seed=seed)
+        made.write(path)
+        host = bytes([198, 18, *divmod(made.hosts[0][made.series.ip_version == 4][0], 256)])
+        path.write_bytes(path.read_bytes().replace(host, bytes([10, 1, 2, 3])))
+    found = sharekit.evaluate(tmp_path / "real.pcap", path, epsilon=1)
+    (failed,) = (check for check in found.checks if check.status == "fail")
+    assert "(1 of address), such as '10.1.2.3'" in failed.finding
+    assert found.as_json()["guarantee"]["unit"] == "all packets of one 5-tuple"
+
+
 def test_a_release_is_judged_as_series_by_its_statement(table, tmp_path):
     found = sharekit.evaluate(
         table[0], table[1].files[0], holdout=sessions(1_000, seed=1), output=tmp_path / "page.html"
@@ -87,6 +113,7 @@ def test_a_synthetic_capture_is_known_by_its_statement(capture):
     found = sharekit.evaluate(capture[0], capture[1].files[0])
     figures = found.as_json()
     assert found.verdict == "incomplete"
+    assert figures["real_identifiers"] == {}
     assert figures["handshakes"]["release"]["invalid"] < 0.05
     assert figures["series"]["errors"]["autocorrelation"]["release"] < 0.1
     assert figures["series"]["tvd_by_column"].keys() >= {"payload bytes", "gap (s)", "service"}

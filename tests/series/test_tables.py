@@ -103,6 +103,7 @@ def saved(array):
         {"key": None},
         {"key": "event"},
         {"counters": ["label"]},
+        {"rising": ["event"]},
         {"cue_weights.npy": saved(np.zeros(3))},
         {"state_sizes.npy": saved(np.zeros(0))},
         {"lengths.npy": saved(np.zeros(16))},
@@ -141,7 +142,7 @@ def test_bad_options_are_refused(options, message):
 
 
 @pytest.mark.usefixtures("_brief_training")
-@pytest.mark.parametrize("columns", [["time"], ["load"]])
+@pytest.mark.parametrize("columns", [["time"], ["time", "label"], ["load"]])
 def test_a_series_may_hold_times_or_numbers_alone(monkeypatch, columns):
     real = sessions(1_500)[["session", *columns]]
     options = {"series": "session", "max_length": 5, "recipe": "classes"}
@@ -149,6 +150,21 @@ def test_a_series_may_hold_times_or_numbers_alone(monkeypatch, columns):
     assert list(made) == list(real)
     assert made.groupby("session").size().max() == 5
     assert made[columns[0]].nunique() > 100
+    rises = made.groupby("session")[columns[0]].is_monotonic_increasing
+    assert rises.all() if "time" in made else rises.mean() < 0.5
+
+
+@pytest.mark.usefixtures("_brief_training")
+def test_seconds_since_a_start_never_fall_and_rows_of_no_series_are_told(monkeypatch, tmp_path):
+    real = sessions(1_500).sort_values("step", kind="stable")
+    real = real.assign(time=real["step"] * 0.5 + real["load"] / 1_000)[["session", "time"]]
+    real.iloc[-7:, 0] = ""
+    options = {"series": "session", "recipe": "classes", "save_model": tmp_path / "model"}
+    release = sharekit.synth(real, epsilon=6.7, **options, _stream=seeded(monkeypatch))
+    assert any(note.startswith("7 row(s) have no session") for note in release.owner_notes)
+    times = sharekit.sample(tmp_path / "model").table.groupby("session")["time"]
+    assert times.is_monotonic_increasing.all()
+    assert (times.last() - times.first()).median() == pytest.approx(2.5, abs=0.7)
 
 
 def test_the_gan_mends_a_chain_that_ends_series_too_soon(table):

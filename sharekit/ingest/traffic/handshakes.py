@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sharekit.ingest.capture.octets import Integers
-from sharekit.ingest.capture.tuples import ACK, RST, SYN, TCP
+from sharekit.ingest.capture.tuples import ACK, FIN, RST, SYN, TCP
 from sharekit.ingest.traffic.series import Series
 
 Mask = NDArray[np.bool_]
@@ -41,10 +41,31 @@ def find_openings(series: Series) -> Openings:
 
 
 def mend_openings(series: Series) -> Series:
-    """A flow that goes on without a handshake gets one, in place of its next two packets."""
-    invalid = find_openings(series).invalid
-    sizes, directions, flags = series.sizes.copy(), series.directions.copy(), series.flags.copy()
+    """A connection that goes on without a handshake gets one, in place of its next two packets.
+
+    Requests come from the source, and no SYN has a payload. A request amid a connection that was
+    never closed becomes an ACK.
+    """
+
+    def follows(chosen: Mask) -> Mask:
+        earlier: Integers = np.cumsum(chosen) - chosen
+        return np.asarray(earlier > earlier[series.firsts][series.owners])
+
+    is_request = series.flags & (SYN | ACK | RST) == SYN
+    is_amid = follows(series.flags & SYN == 0) & ~follows(series.flags & (FIN | RST) != 0)
+    flags = np.where(is_request & is_amid, ACK, series.flags)
+    is_request &= ~is_amid
+    directions, sizes = series.directions * ~is_request, series.sizes * (flags & SYN == 0)
+
+    opens = is_request & np.roll(flags & SYN == 0, 1)
+    opens[series.firsts] = True
+    firsts = np.flatnonzero(opens)
+    lengths, protocol = np.diff(firsts, append=len(opens)), series.protocol[series.owners[firsts]]
+    connections = replace(
+        series, protocol=protocol, lengths=lengths, directions=directions, flags=flags
+    )
+    invalid = find_openings(connections).invalid
     for position, direction, own in ((1, 1, SYN | ACK), (2, 0, ACK)):
-        packets = series.firsts[invalid & (series.lengths > position)] + position
+        packets = firsts[invalid & (lengths > position)] + position
         sizes[packets], directions[packets], flags[packets] = 0, direction, own
     return replace(series, sizes=sizes, directions=directions, flags=flags)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from ipaddress import IPv4Address, IPv6Address
 from pathlib import Path
 from typing import Any
 
@@ -97,6 +98,26 @@ def read_series(
                 progress("Reading packets", packets_read + capture.packets_read, None)
         packets_read += capture.packets_read
     return _assemble(np.vstack(parts), max_length)
+
+
+def shared_addresses(first: Path, second: Path) -> list[str]:
+    """The sources and destinations of IP packets that both captures have."""
+
+    def addresses(source: Path) -> set[tuple[int, ...]]:
+        found: set[tuple[int, ...]] = set()
+        with open_capture(source) as capture:
+            for rows in tuples.read_tuples(capture):
+                versions = (rows[:, tuples.KIND] >> tuples.VERSION_SHIFT & 7).tolist()
+                halves = rows[:, tuples.ADDRESSES : tuples.KIND].astype(np.uint64).T.tolist()
+                found.update(
+                    *(zip(versions, *end, strict=True) for end in (halves[:2], halves[2:]))
+                )
+        return found
+
+    return [
+        str(IPv4Address(lower) if version == 4 else IPv6Address(upper << 64 | lower))
+        for version, upper, lower in sorted(addresses(first) & addresses(second))
+    ]
 
 
 @kernel

@@ -45,6 +45,11 @@ def fit_table(
     series = as_series(
         ledger, rows, table.domain, table.cells, thousands=table.thousands, max_length=max_length
     )
+    assert rows.unit_column is not None
+    keys = rows.text.columns[rows.unit_column].indices
+    if blank := int(rows.parsed[rows.unit_column].blank[keys].sum()):
+        note = f"{blank:,} row(s) have no {rows.unit_column}, so they are not told apart as series."
+        table = replace(table, owner_notes=(*table.owner_notes, note))
     return fit_series(
         ledger,
         table,
@@ -178,7 +183,9 @@ def _roles(
     # A field of one bin has nothing to model. A gap cannot lead, since first records have none.
     records = [i for i in changing if bins[i].size > 1 or fields[i].names == (GAP,)]
     leads = [i for i in records if fields[i].names != (GAP,)]
-    leads = leads or [i for i in range(len(fields)) if i not in records][-1:]
+    # Failing that, one whose values are not used record by record.
+    spare = [i for i, field in enumerate(fields) if i in changing or field.names == (key,)]
+    leads = leads or [i for i in spare if i not in records][-1:]
     lead = min(leads, key=lambda index: (*rank(index), -variety(index)))
     records = [lead, *sorted(set(records) - {lead}, key=rank)]
     return Roles(
@@ -187,6 +194,7 @@ def _roles(
         clock=series.clock,
         fixed=series.fixed,
         counters=series.counters,
+        rising=series.rising,
         attributes=tuple(sorted(set(range(len(fields))) - set(records), key=rank)),
         fields=tuple(records),
     )

@@ -34,6 +34,7 @@ class Roles(Document):
     clock: str | None
     fixed: tuple[str, ...]
     counters: tuple[str, ...]
+    rising: tuple[str, ...]
     attributes: tuple[int, ...] = Field(min_length=1)
     fields: tuple[int, ...] = Field(min_length=1)
     """With `attributes`, the domain's fields, as they are ordered in a record and in a head."""

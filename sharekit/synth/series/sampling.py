@@ -91,6 +91,8 @@ class SeriesSampler(Sampler):
         values |= {n: block.attributes[n][owners] for n in roles.fixed if n in block.attributes}
         for name in roles.counters:
             values[name] = values[name] + positions * (values[name] >= 0)
+        for name in roles.rising:
+            values[name] = values[name][np.lexsort((values[name], owners))]
         if roles.clock is not None:
             values[GAP] = values[GAP] * (positions > 0)
         if roles.clock is not None and roles.key is not None:

@@ -38,7 +38,8 @@ def read_series(
     require(sorted([*roles.attributes, *roles.fields]) == list(range(len(domain.fields))))
     modelled = {name for field in domain.fields for name in field.names}
     require(set(roles.counters) <= set(roles.fixed) <= modelled & set(columns))
-    require(all(isinstance(columns[name], Number) for name in roles.counters))
+    require(set(roles.rising) <= modelled & set(columns))
+    require(all(isinstance(columns[name], Number) for name in (*roles.counters, *roles.rising)))
     require(
         roles.clock is None or (roles.clock in roles.fixed and roles.clock not in domain.starts)
     )
