@@ -1,6 +1,8 @@
 """`evaluate` on series: against closed forms, shuffled rows and planted copies."""
 
+import itertools
 import json
+import re
 
 import numpy as np
 import pandas as pd
@@ -73,6 +75,18 @@ def test_later_requests_are_mended_too_and_no_syn_has_a_payload():
     mended = mend_openings(Series(*[tcp] * 5, lengths, flags, flags, directions, flags))
     assert [mended.directions.tolist(), mended.flags.tolist()] == wanted.tolist()
     assert not mended.sizes[mended.flags & 2 != 0].any()
+
+
+def test_every_short_flow_is_mended_to_valid_openings():
+    packets = {"S": (0, 2), "a": (1, 18), "k": (0, 16), "d": (1, 24), "r": (1, 20)}
+    flows = list(itertools.product(packets, repeat=6))
+    directions, flags = np.array([packets[letter] for flow in flows for letter in flow]).T
+    sixes = np.full(len(flows), 6)
+    mended = mend_openings(Series(*[sixes] * 6, flags, flags, directions, flags))
+    letters = {flag: letter for letter, (_, flag) in packets.items()}
+    for flow in mended.flags.reshape(-1, 6):
+        for opening in re.findall("S[Sa]*[^S]*", "".join(letters[flag] for flag in flow)):
+            assert re.fullmatch("S+a[Sa]*k.*|[Sar]+", opening), flow
 
 
 def test_a_capture_with_a_real_address_fails(tmp_path):

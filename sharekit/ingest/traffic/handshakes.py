@@ -41,31 +41,43 @@ def find_openings(series: Series) -> Openings:
 
 
 def mend_openings(series: Series) -> Series:
-    """A connection that goes on without a handshake gets one, in place of its next two packets.
+    """A connection that goes on without a handshake gets one, after its requests.
 
     Requests come from the source, and no SYN has a payload. A request amid a connection that was
     never closed becomes an ACK.
     """
-
-    def follows(chosen: Mask) -> Mask:
-        earlier: Integers = np.cumsum(chosen) - chosen
-        return np.asarray(earlier > earlier[series.firsts][series.owners])
-
-    is_request = series.flags & (SYN | ACK | RST) == SYN
-    is_amid = follows(series.flags & SYN == 0) & ~follows(series.flags & (FIN | RST) != 0)
-    flags = np.where(is_request & is_amid, ACK, series.flags)
-    is_request &= ~is_amid
-    directions, sizes = series.directions * ~is_request, series.sizes * (flags & SYN == 0)
-
-    opens = is_request & np.roll(flags & SYN == 0, 1)
+    flags = series.flags.copy()
+    flags[_late_requests(flags, series) & ~_follows(flags & (FIN | RST) != 0, series)] = ACK
+    opens = _is_request(flags) & np.roll(flags & SYN == 0, 1)
     opens[series.firsts] = True
     firsts = np.flatnonzero(opens)
     lengths, protocol = np.diff(firsts, append=len(opens)), series.protocol[series.owners[firsts]]
+    directions, sizes = series.directions * ~_is_request(flags), series.sizes.copy()
     connections = replace(
         series, protocol=protocol, lengths=lengths, directions=directions, flags=flags
     )
-    invalid = find_openings(connections).invalid
-    for position, direction, own in ((1, 1, SYN | ACK), (2, 0, ACK)):
-        packets = firsts[invalid & (lengths > position)] + position
+    flags[_late_requests(flags, connections)] = ACK
+
+    invalid, is_other = find_openings(connections).invalid, ~_is_request(flags)
+    requests = np.add.reduceat(~is_other & ~_follows(is_other, connections), firsts, dtype=np.int64)
+    for step, (direction, own) in enumerate(((1, SYN | ACK), (0, ACK))):
+        packets = (firsts + requests + step)[invalid & (lengths > requests + step)]
         sizes[packets], directions[packets], flags[packets] = 0, direction, own
-    return replace(series, sizes=sizes, directions=directions, flags=flags)
+    flags[_late_requests(flags, connections)] = ACK
+    return replace(series, sizes=sizes * (flags & SYN == 0), directions=directions, flags=flags)
+
+
+def _is_request(flags: Integers) -> Mask:
+    return np.asarray(flags & (SYN | ACK | RST) == SYN)
+
+
+def _late_requests(flags: Integers, series: Series) -> Mask:
+    is_request = _is_request(flags)
+    was_open = ~is_request[series.firsts][series.owners]
+    return np.asarray(is_request & (was_open | _follows(flags & SYN == 0, series)))
+
+
+def _follows(chosen: Mask, series: Series) -> Mask:
+    """Whether an earlier packet of the same series is chosen."""
+    earlier: Integers = np.cumsum(chosen) - chosen
+    return np.asarray(earlier > earlier[series.firsts][series.owners])
