@@ -22,7 +22,8 @@ SHAREKIT = [sys.executable, "-m", "sharekit"]
 def speed(scorer, folder):
     real, holdout, release = (folder / f"{name}.csv" for name in ("train", "holdout", "release"))
     model, figures = folder / "kdd.model", folder / "figures.json"
-    sharekit.synth(real, epsilon=6.7, output=release, save_model=model)
+    # In a process of its own, or every later child would start with its memory.
+    measure([*SHAREKIT, "synth", real, "--epsilon", "6.7", "-o", release, "--save-model", model])
 
     def evaluate():
         outputs = ["-o", folder / "report.html", "--json", figures]

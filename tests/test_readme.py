@@ -2,7 +2,9 @@ import re
 import shlex
 
 import pytest
+import typer
 
+from sharekit.cli.main import COMMANDS, build_app
 from tests.kdd import ROOT, example_lines
 from tests.manual import blocks
 
@@ -35,3 +37,8 @@ def test_links_lead_somewhere(page):
 def test_every_page_is_listed():
     listing = PAGES[0].read_text(encoding="utf-8")
     assert [page.name for page in PAGES[1:] if f"docs/{page.name}" not in listing] == []
+
+
+def test_a_command_run_alone_finds_its_own_module():
+    for names in COMMANDS.values():
+        assert tuple(typer.main.get_command(build_app(names[0])).commands) == names

@@ -1,5 +1,6 @@
 """`sharekit flows`."""
 
+import os
 import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -73,6 +74,8 @@ def flows(
       sharekit flows trace.pcap -o flows.csv
       sharekit flows monday/*.pcap.gz --features kdd --labels attacks.csv -o monday.parquet
     """
+    # No matrix is multiplied here, and OpenBLAS's idle threads would spin on our core.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     with progress_bars() as progress:
         result = sharekit.flows(
             traces,

@@ -2,32 +2,44 @@
 
 import atexit
 import gc
+import importlib
+import os
 import signal
 import sys
 from typing import Annotated
 
 import typer
 
-from sharekit.cli import captures, detection, flows, outsourcing, studies, synthesis, vetting
 from sharekit.cli.console import say
 from sharekit.errors import SharekitError
 
 EXIT_BAD_INPUT = 2
 
-app = typer.Typer(
-    no_args_is_help=True,
-    add_completion=False,
-    rich_markup_mode=None,
-    # A rich traceback would print local variables, which hold real data and keys.
-    pretty_exceptions_enable=False,
-)
-synthesis.register(app)
-captures.register(app)
-vetting.register(app)
-flows.register(app)
-detection.register(app)
-outsourcing.register(app)
-studies.register(app)
+# Each module's commands. Building them all would take a tenth of a short run.
+COMMANDS = {
+    "synthesis": ("synth", "sample", "schema"),
+    "captures": ("keygen", "anonymize", "multiview", "views", "reveal"),
+    "vetting": ("evaluate", "audit"),
+    "flows": ("flows",),
+    "detection": ("detect",),
+    "outsourcing": ("outsource",),
+    "studies": ("study",),
+}
+
+
+def build_app(command: str | None = None) -> typer.Typer:
+    """With the module of this command, or with all if it is none of theirs."""
+    app = typer.Typer(
+        no_args_is_help=True,
+        add_completion=False,
+        rich_markup_mode=None,
+        # A rich traceback would print local variables, which hold real data and keys.
+        pretty_exceptions_enable=False,
+    )
+    app.callback()(_sharekit)
+    for module in [name for name, own in COMMANDS.items() if command in own] or COMMANDS:
+        importlib.import_module(f"sharekit.cli.{module}").register(app)
+    return app
 
 
 def _print_version(wanted: bool) -> None:
@@ -38,7 +50,6 @@ def _print_version(wanted: bool) -> None:
         raise typer.Exit
 
 
-@app.callback()
 def _sharekit(
     version: Annotated[
         bool,
@@ -50,12 +61,16 @@ def _sharekit(
 
 def main() -> None:
     atexit.register(gc.freeze)  # Collecting garbage at exit would take a tenth of a short run.
+    # Most of a short run is imports, whose objects all stay alive.
+    gc.set_threshold(50_000)
+    # Arrow's own allocator keeps freed memory that TensorFlow could use.
+    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
     # Unwinding, as after Ctrl-C, removes partial files. A signal that is ignored stays ignored.
     for number in (signal.SIGTERM, getattr(signal, "SIGHUP", signal.SIGTERM)):
         if signal.getsignal(number) == signal.SIG_DFL:
             signal.signal(number, lambda received, _: sys.exit(128 + received))
     try:
-        app(prog_name="sharekit")
+        build_app(*sys.argv[1:2])(prog_name="sharekit")
     except SharekitError as error:
         say(f"error: {error}")
         sys.exit(EXIT_BAD_INPUT)

@@ -1,7 +1,6 @@
 """`sharekit synth`, `sharekit sample` and `sharekit schema`."""
 
 import math
-import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -40,8 +39,6 @@ _COMPRESSIONS = (".gz", ".bz2", ".xz", ".zst")
 
 
 def register(app: typer.Typer) -> None:
-    # Arrow's own allocator keeps freed memory that TensorFlow could use.
-    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
     app.command()(synth)
     app.command()(sample)
     app.command()(schema)

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 from typer.testing import CliRunner
 
-from sharekit.cli.main import app
+from sharekit.cli.main import build_app
 from sharekit.detect.training import Training
 from tests.kdd import ROOT
 
@@ -28,7 +28,7 @@ def _brief_training(monkeypatch):
 def test_the_commands():
     said = ""
     for line in blocks("sh").splitlines():
-        result = CliRunner().invoke(app, shlex.split(line)[1:], catch_exceptions=False)
+        result = CliRunner().invoke(build_app(), shlex.split(line)[1:], catch_exceptions=False)
         assert (result.exit_code, result.stdout) == (0, "")
         said += result.stderr
     assert "Likely trigger, in 60 records: window = 4242, ttl = 99" in said

@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 from typer.testing import CliRunner
 
 import sharekit
-from sharekit.cli.main import app
+from sharekit.cli.main import build_app
 from sharekit.encoding.frame import read_frame
 from sharekit.ingest.flows import output
 from sharekit.ingest.flows.columns import Addresses, Names, Numbers
@@ -99,7 +99,7 @@ def test_bad_input_is_named_and_nothing_is_lost(office, tmp_path, monkeypatch, a
     files |= {"text.csv": b"port,label\n22,ssh\n" * 9, "usb.pcap": pcap([bytes(60)], link=189)}
     for name, content in files.items():
         (tmp_path / name).write_bytes(content)
-    error = CliRunner().invoke(app, ["flows", *arguments.split()]).exception
+    error = CliRunner().invoke(build_app(), ["flows", *arguments.split()]).exception
     assert isinstance(error, sharekit.SharekitError)
     assert cause in str(error)
     assert {path.name: path.read_bytes() for path in tmp_path.iterdir()} == files
@@ -125,7 +125,7 @@ def test_the_manual_runs_as_written(tmp_path, monkeypatch):
     (tmp_path / "attacks.csv").write_text(*blocks("csv"))
     monkeypatch.chdir(tmp_path)
     for line in "".join(blocks("sh")).splitlines():
-        assert CliRunner().invoke(app, shlex.split(line)[1:]).exit_code == 0
+        assert CliRunner().invoke(build_app(), shlex.split(line)[1:]).exit_code == 0
     assert set(pd.read_csv("labelled.csv")["label"]) == {"normal", "probe", "botnet"}
     for code in blocks("python"):
         exec(code, {})

@@ -11,7 +11,7 @@ import pytest
 from typer.testing import CliRunner
 
 import sharekit
-from sharekit.cli.main import app
+from sharekit.cli.main import build_app
 from sharekit.privacy.stream import SecureStream
 from sharekit.studies import outsourcing
 from sharekit.studies.outsourcing_data import public_scenarios, simulations
@@ -38,7 +38,7 @@ def stream():
 
 def test_the_manuals_commands_lead_with_the_worst_case():
     for line in re.findall("^sharekit .*", blocks("sh").replace("\\\n", ""), re.MULTILINE):
-        result = CliRunner().invoke(app, shlex.split(line)[1:], catch_exceptions=False)
+        result = CliRunner().invoke(build_app(), shlex.split(line)[1:], catch_exceptions=False)
         assert result.exit_code == 0, result.stderr
         assert re.match(r"\s*[Ww]orst-case ε.* per series", result.stderr)
         assert "get the least protection" in result.stderr

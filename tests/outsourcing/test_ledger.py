@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 from typer.testing import CliRunner
 
-from sharekit.cli.main import app
+from sharekit.cli.main import build_app
 from sharekit.errors import InputError, OutputError, SharekitError, UsageError
 from sharekit.outsource.series import SeriesList
 from sharekit.privacy.stream import SecureStream
@@ -46,7 +46,7 @@ def test_the_wrong_file_can_be_redone_once_at_no_cost():
     with pytest.raises(UsageError, match="--redo replaces only"):
         release(1, redo=True)
     command = ["outsource", "release", "site.ledger", "client.proposal-001.json", "wrong.csv"]
-    assert "add --redo" in CliRunner().invoke(app, command).stderr
+    assert "add --redo" in CliRunner().invoke(build_app(), command).stderr
     empty = release(1)
     assert release(1, data="wrong.csv", redo=True) == empty
     shutil.copy("site.ledger", "backup.ledger")

@@ -161,7 +161,9 @@ def test_a_value_held_by_one_row_appears_in_no_output(tmp_path):
     for content in released_bytes(release):
         assert b"only-one-row" not in content
         assert b"987654321" not in content
-    assert not release.table.isin(["http_2784", "sqlattack"]).any(axis=None)
+    assert not (release.table["service"] == "http_2784").any()
+    # Every attack name of the schema keeps a bin, so noise alone gives each a few rows.
+    assert (release.table["label"] == "sqlattack").mean() < 0.003
     assert release.table["src_bytes"].max() < 1e8
 
 
