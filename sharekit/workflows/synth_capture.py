@@ -33,7 +33,8 @@ def read_capture(
     if len({path.resolve() for path in paths}) < len(paths):
         raise UsageError("an input is given twice, which would repeat its packets; give it once")
     ledger, recipe = spending.ledger(learns=True), spending.recipe
-    flows = read_series(paths, max_length, progress=progress)
+    notes: list[str] = []
+    flows = read_series(paths, max_length, progress=progress, tell_owner=notes.append)
     name = str(paths[0]) + f" and {len(paths) - 1} more" * (len(paths) > 1)
     if not len(flows):
         raise InputError(f"cannot use {name}: too few flows, as it has no IP packet")
@@ -69,4 +70,4 @@ def read_capture(
         claim = Claim.model_validate(release.statement)
         return judge_flows(captures, claim=claim, min_accuracy=None, progress=progress)
 
-    return Training(name, content_hash, (), fit, evaluate if holds_out else None)
+    return Training(name, content_hash, tuple(notes), fit, evaluate if holds_out else None)

@@ -10,6 +10,8 @@ import pytest
 
 import sharekit
 from sharekit.errors import UsageError
+from sharekit.ingest.traffic.series import read_series
+from tests.kdd import ROOT
 
 FIELDS = ["_ws.malformed", "ip.checksum.status", "tcp.stream", "tcp.flags", "tcp.seq", "tcp.ack"]
 POOLS = [ipaddress.ip_network(pool) for pool in ("198.18.0.0/15", "2001:db8::/32")]
@@ -67,3 +69,12 @@ def test_a_saved_model_gives_a_table_of_one_services_packets(capture, tmp_path):
 def test_a_tables_options_are_refused(capture, options, message):
     with pytest.raises(UsageError, match=message):
         sharekit.synth(capture[0], epsilon=1, **options)
+
+
+def test_the_owner_is_told_of_packets_that_are_left_out(tmp_path):
+    cut = tmp_path / "cut.pcap"
+    cut.write_bytes((ROOT / "examples" / "office.pcap").read_bytes()[:-3])
+    notes = []
+    read_series(cut, 8, tell_owner=notes.append)
+    assert "with no 5-tuple were left out" in notes[0]
+    assert "ends in mid-packet" in notes[1]

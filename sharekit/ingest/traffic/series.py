@@ -1,6 +1,6 @@
 """Series of packets as plain arrays, and how a capture becomes them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from ipaddress import IPv4Address, IPv6Address
 from pathlib import Path
@@ -69,7 +69,11 @@ def unpadded(rows: NDArray[Any], lengths: Integers) -> NDArray[Any]:
 
 
 def read_series(
-    sources: Path | Sequence[Path], max_length: int, *, progress: Progress = silent
+    sources: Path | Sequence[Path],
+    max_length: int,
+    *,
+    progress: Progress = silent,
+    tell_owner: Callable[[str], None] = lambda _: None,
 ) -> Series:
     """One series for each bidirectional 5-tuple: its first `max_length` packets, in time order.
 
@@ -84,10 +88,11 @@ def read_series(
     parts = [np.empty((0, 1 + len(_KEPT_COLUMNS)), np.int64)]
     for source in [sources] if isinstance(sources, Path) else sources:
         # Each file is cut by itself. Sorting the files would let one tuple's times affect another.
-        taken = np.zeros(0, np.int64)
+        taken, usable = np.zeros(0, np.int64), 0
         with open_capture(source) as capture:
             for rows in tuples.read_tuples(capture):
                 rows = rows[rows[:, tuples.KIND] & tuples.HEADLESS == 0]
+                usable += len(rows)
                 rows[:, tuples.KIND] &= (1 << tuples.EXCHANGE_SHIFT) - 1
                 numbers = numbering.number(rows)
                 if len(taken) < len(numbering):
@@ -97,6 +102,10 @@ def read_series(
                 parts.append(np.column_stack([numbers[chosen], rows[chosen][:, _KEPT_COLUMNS]]))
                 progress("Reading packets", packets_read + capture.packets_read, None)
         packets_read += capture.packets_read
+        if left_out := capture.packets_read - usable:
+            tell_owner(f"{capture.name}: {left_out:,} packet(s) with no 5-tuple were left out.")
+        if capture.ends_mid_packet:
+            tell_owner(f"{capture.name} ends in mid-packet; its whole packets were read.")
     return _assemble(np.vstack(parts), max_length)
 
 
