@@ -8,6 +8,7 @@ import typer
 
 import sharekit
 from sharekit.cli.console import progress_bars, say
+from sharekit.cli.table_options import Header, Label
 from sharekit.cli.verdict import give_verdict
 from sharekit.errors import UsageError
 from sharekit.workflows.evaluate_capture import is_capture_release
@@ -21,15 +22,6 @@ Rows = Annotated[
 ]
 Tables = Annotated[
     list[Path], typer.Argument(metavar="DATA...", help="The real table, in one file or several.")
-]
-Label = Annotated[
-    str | None, typer.Option(metavar="COL", help="The label's heading, if it is unusual.")
-]
-Header = Annotated[
-    bool | None,
-    typer.Option(
-        "--header/--no-header", help="Whether the first line names the columns, where in doubt."
-    ),
 ]
 _OUTPUT_HELP = (
     "The table to write. Its extension can choose .csv, .tsv, .arff, .parquet, .log (Zeek) or "

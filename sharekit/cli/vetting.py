@@ -7,6 +7,7 @@ import typer
 
 import sharekit
 from sharekit.cli.console import progress_bars, say
+from sharekit.cli.table_options import Header, Label
 from sharekit.cli.verdict import EXIT_FAILED_CHECKS, give_verdict
 
 
@@ -24,16 +25,11 @@ def evaluate(
         Path | None,
         typer.Option(metavar="FILE", help="Real rows set aside at random. The attacks need them."),
     ] = None,
-    label: Annotated[
-        str | None, typer.Option(metavar="COL", help="The label's heading, if it is unusual.")
-    ] = None,
+    label: Label = None,
     schema: Annotated[
         str | None, typer.Option(metavar="NAME|FILE", help="Default: recognised or inferred.")
     ] = None,
-    header: Annotated[
-        bool | None,
-        typer.Option(help="Whether REAL's first line is a header. Default: recognised."),
-    ] = None,
+    header: Header = None,
     anonymized: Annotated[
         bool, typer.Option("--anonymized", help="RELEASE is a table from `anonymize`.")
     ] = False,
@@ -94,9 +90,7 @@ def audit(
     canaries: Annotated[
         int | None, typer.Option(metavar="N", help="Default: enough to be able to refute E.")
     ] = None,
-    label: Annotated[
-        str | None, typer.Option(metavar="COL", help="The label's heading, if it is unusual.")
-    ] = None,
+    label: Label = None,
     schema: Annotated[str | None, typer.Option(metavar="NAME|FILE", help="As for synth.")] = None,
     recipe: Annotated[str, typer.Option(metavar="NAME", help="As for synth.")] = "default",
 ) -> None:

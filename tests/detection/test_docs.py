@@ -9,14 +9,9 @@ from typer.testing import CliRunner
 
 from sharekit.cli.main import build_app
 from sharekit.detect.training import Training
-from tests.kdd import ROOT
+from tests.manual import blocks
 
 pytestmark = pytest.mark.usefixtures("here")
-
-
-def blocks(language):
-    text = (ROOT / "docs" / "detection.md").read_text(encoding="utf-8")
-    return "".join(re.findall(f"```{language}\n(.*?)```", text, re.DOTALL))
 
 
 @pytest.fixture(autouse=True)
@@ -27,7 +22,7 @@ def _brief_training(monkeypatch):
 
 def test_the_commands():
     said = ""
-    for line in blocks("sh").splitlines():
+    for line in "".join(blocks("detection.md", "sh")).splitlines():
         result = CliRunner().invoke(build_app(), shlex.split(line)[1:], catch_exceptions=False)
         assert (result.exit_code, result.stdout) == (0, "")
         said += result.stderr
@@ -39,7 +34,7 @@ def test_the_commands():
 
 def test_the_library_example():
     names = {}
-    exec(blocks("python"), names)
+    exec("".join(blocks("detection.md", "python")), names)
     assert len(names["kept"]) == 1_940
     assert list(names["verdicts"]) == [1, -1]
 

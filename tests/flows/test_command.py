@@ -24,6 +24,7 @@ from sharekit.ingest.traffic.writer import packet_table
 from tests.captures.files import pcap
 from tests.flows.packets import capture
 from tests.kdd import EXAMPLE, NAMES, ROOT
+from tests.manual import blocks
 
 GROUP = st.sampled_from([0, 0, 0, 1, 0xAB, 0x100, 0xFFFF])
 
@@ -117,17 +118,14 @@ def test_pipes_the_default_name_and_light_imports(cli, office, tmp_path, monkeyp
 
 
 def test_the_manual_runs_as_written(tmp_path, monkeypatch):
-    def blocks(language):
-        text = (ROOT / "docs" / "flows.md").read_text(encoding="utf-8")
-        return re.findall(f"```{language}\n(.*?)```", text, re.DOTALL)
 
     (tmp_path / "examples").symlink_to(ROOT / "examples")
-    (tmp_path / "attacks.csv").write_text(*blocks("csv"))
+    (tmp_path / "attacks.csv").write_text(*blocks("flows.md", "csv"))
     monkeypatch.chdir(tmp_path)
-    for line in "".join(blocks("sh")).splitlines():
+    for line in "".join(blocks("flows.md", "sh")).splitlines():
         assert CliRunner().invoke(build_app(), shlex.split(line)[1:]).exit_code == 0
     assert set(pd.read_csv("labelled.csv")["label"]) == {"normal", "probe", "botnet"}
-    for code in blocks("python"):
+    for code in blocks("flows.md", "python"):
         exec(code, {})
     assert pd.read_csv("packets.csv")["flow"].nunique() == 1_000
     assert sharekit.flows("copy.pcap").packets_in_flows == len(pd.read_csv("packets.csv"))

@@ -17,6 +17,7 @@ from sharekit.studies import outsourcing
 from sharekit.studies.outsourcing_data import public_scenarios, simulations
 from sharekit.studies.results import Setting
 from tests.kdd import ROOT
+from tests.manual import blocks
 from tests.outsourcing.exchange import begin
 
 EXAMPLE = {"series": "examples/logins-hosts.txt", "start": "2026-03-02", "window": "1h"}
@@ -27,17 +28,14 @@ def _beside_the_examples(tmp_path):
     (tmp_path / "examples").symlink_to(ROOT / "examples")
 
 
-def blocks(language):
-    text = (ROOT / "docs/outsourcing.md").read_text(encoding="utf-8")
-    return "".join(re.findall(f"```{language}\n(.*?)```", text, re.DOTALL))
-
-
 def stream():
     return SecureStream(_key=b"k" * 32)
 
 
 def test_the_manuals_commands_lead_with_the_worst_case():
-    for line in re.findall("^sharekit .*", blocks("sh").replace("\\\n", ""), re.MULTILINE):
+    for line in re.findall(
+        "^sharekit .*", "".join(blocks("outsourcing.md", "sh")).replace("\\\n", ""), re.MULTILINE
+    ):
         result = CliRunner().invoke(build_app(), shlex.split(line)[1:], catch_exceptions=False)
         assert result.exit_code == 0, result.stderr
         assert re.match(r"\s*[Ww]orst-case ε.* per series", result.stderr)
@@ -52,7 +50,7 @@ def test_the_manuals_library_example_finds_an_injected_surge(monkeypatch):
     seeded = stream()
     monkeypatch.setattr("sharekit.privacy.banded.SecureStream", lambda: seeded)
     names = {}
-    exec(blocks("python"), names)
+    exec("".join(blocks("outsourcing.md", "python")), names)
     assert {"192.0.2.7", "192.0.2.23", "192.0.2.31"} & set(names["suspects"])
 
 

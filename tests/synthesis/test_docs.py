@@ -1,6 +1,5 @@
 """The manual's commands and code run as written."""
 
-import re
 import shlex
 
 import pandas as pd
@@ -8,11 +7,7 @@ import pytest
 
 import sharekit
 from tests.kdd import EXAMPLE, NAMES, ROOT
-
-
-def blocks(page, language):
-    text = (ROOT / "docs" / page).read_text(encoding="utf-8")
-    return re.findall(f"```{language}\n(.*?)```", text, re.DOTALL)
+from tests.manual import blocks
 
 
 @pytest.fixture(autouse=True)
