@@ -2,7 +2,8 @@
 
 Importing numba takes longer than rewriting two million packets. So numba compiles each kernel
 once, to machine code that needs nothing from numba, and later runs only load that code. In return
-a kernel takes only integers and contiguous arrays, allocates nothing, and raises nothing.
+a kernel takes only integers and contiguous arrays, allocates nothing, and raises nothing. It
+keeps no state and runs without Python's lock, so threads may call it on arrays of their own.
 
 NUMBA_BOUNDSCHECK=1 and NUMBA_DISABLE_JIT=1 work as usual: with either, numba itself runs kernels.
 """
@@ -13,6 +14,7 @@ import functools
 import hashlib
 import inspect
 import os
+import threading
 import typing
 from collections.abc import Callable
 from pathlib import Path
@@ -34,6 +36,8 @@ _DEBUGGING = any(os.environ.get(f"NUMBA_{name}") == "1" for name in ("BOUNDSCHEC
 # Reference counting and division checks would call back into numba.
 _OPTIONS = {"_nrt": False, "error_model": "numpy"}
 _unregistered: list[Callable[..., Any]] = []
+# Without it, one thread could compile while another is still registering a kernel's parts.
+_loading = threading.Lock()
 
 
 def inlined(function: Function) -> Function:
@@ -55,9 +59,11 @@ def kernel(function: Function) -> Function:
         signature = tuple(
             (a.dtype, a.ndim) if isinstance(a, np.ndarray) else None for a in arguments
         )
-        entry = None if _DEBUGGING else _load(function, signature, results)
+        with _loading:
+            entry = None if _DEBUGGING else _load(function, signature, results)
+            fallback: Any = _jitted(function) if entry is None else None
         if entry is None:
-            return _jitted(function)(*arguments)
+            return fallback(*arguments)
         returned = (ctypes.c_int64 * results)()
         words: list[Any] = [returned]
         for argument in arguments:
