@@ -15,3 +15,7 @@ class InputError(SharekitError):
 
 class OutputError(SharekitError):
     """An output cannot be written where it was asked for."""
+
+
+class ClusterError(SharekitError):
+    """A Dask cluster is unsafe to use, cannot be reached, or was lost."""

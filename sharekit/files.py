@@ -2,8 +2,9 @@
 
 import os
 import secrets
+import shutil
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
@@ -41,6 +42,22 @@ def atomic_write(path: Path, *, owner_only: bool = False) -> Iterator[BinaryIO]:
         raise _unwritable(path, error) from error
     finally:
         partial.unlink(missing_ok=True)
+
+
+@contextmanager
+def scratch_folder(inside: Path) -> Iterator[Path]:
+    """A hidden folder that only its owner can read, removed however the block ends."""
+    folder = _partial(inside / "scratch")
+    try:
+        folder.mkdir(mode=0o700)
+        yield folder
+    except OSError as error:
+        raise _unwritable(inside, error) from error
+    finally:
+        # Renamed first, so that a worker that is still at its job can add nothing to it.
+        with suppress(OSError):
+            folder = folder.rename(_partial(folder))
+        shutil.rmtree(folder, ignore_errors=True)
 
 
 def state_folder() -> Path:

@@ -65,6 +65,8 @@ def main() -> None:
     gc.set_threshold(50_000)
     # Arrow's own allocator keeps freed memory that TensorFlow could use.
     os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
+    # Dask would print a traceback beside our message.
+    os.environ.setdefault("DASK_LOGGING__DISTRIBUTED", "critical")
     # Unwinding, as after Ctrl-C, removes partial files. A signal that is ignored stays ignored.
     for number in (signal.SIGTERM, getattr(signal, "SIGHUP", signal.SIGTERM)):
         if signal.getsignal(number) == signal.SIG_DFL:

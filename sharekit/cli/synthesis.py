@@ -8,7 +8,7 @@ import typer
 
 import sharekit
 from sharekit.cli.console import progress_bars, say
-from sharekit.cli.table_options import Header, Label
+from sharekit.cli.shared_options import Header, Label
 from sharekit.cli.verdict import give_verdict
 from sharekit.errors import UsageError
 from sharekit.workflows.evaluate_capture import is_capture_release

@@ -7,7 +7,7 @@ import typer
 
 import sharekit
 from sharekit.cli.console import progress_bars, say
-from sharekit.cli.table_options import Header, Label
+from sharekit.cli.shared_options import Header, Label
 from sharekit.cli.verdict import EXIT_FAILED_CHECKS, give_verdict
 
 

@@ -1,4 +1,4 @@
-"""Options that say how a table is read."""
+"""Options that several commands have."""
 
 from typing import Annotated
 
@@ -11,5 +11,12 @@ Header = Annotated[
     bool | None,
     typer.Option(
         "--header/--no-header", help="Whether the first line names the columns, where in doubt."
+    ),
+]
+Scheduler = Annotated[
+    str | None,
+    typer.Option(
+        metavar="ADDRESS",
+        help="Run on this Dask cluster: tls://HOST:PORT, or tcp://127.0.0.1:PORT.",
     ),
 ]
