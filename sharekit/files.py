@@ -3,12 +3,30 @@
 import os
 import secrets
 import shutil
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import BinaryIO
 
 from sharekit.errors import OutputError
+
+
+@dataclass
+class Journal:
+    """What one command has done on disk."""
+
+    partials: list[Path] = field(default_factory=list)
+    written: dict[Path, None] = field(default_factory=dict)
+
+    def outputs(self) -> list[Path]:
+        """Without the records and caches that sharekit keeps for itself."""
+        own = (state_folder(), cache_folder())
+        kept = filter(Path.exists, self.written)
+        return [path for path in kept if not any(map(path.is_relative_to, own))]
+
+
+_journal: Journal | None = None
 
 
 def check_outputs(outputs: Iterable[Path], *, inputs: Iterable[Path] = ()) -> None:
@@ -29,19 +47,60 @@ def check_outputs(outputs: Iterable[Path], *, inputs: Iterable[Path] = ()) -> No
         taken[path] = "another output"
 
 
+class FileGroup:
+    """Files that belong together, such as a release and its statement."""
+
+    def __init__(self) -> None:
+        self.moves: list[tuple[Path, Path]] = []
+
+    @contextmanager
+    def write(self, path: Path, *, owner_only: bool = False) -> Iterator[BinaryIO]:
+        partial, mode = _partial(path), 0o600 if owner_only else 0o666
+        self.moves.insert(0, (partial, path))
+        try:
+            with open(partial, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
+                yield file
+        except OSError as error:
+            raise _unwritable(path, error) from error
+
+
+@contextmanager
+def together() -> Iterator[FileGroup]:
+    """The files take their places only once all are whole, and the first one written goes last."""
+    group = FileGroup()
+    try:
+        yield group
+        place(group.moves)
+    finally:
+        for partial, _ in group.moves:
+            _remove(partial)
+
+
 @contextmanager
 def atomic_write(path: Path, *, owner_only: bool = False) -> Iterator[BinaryIO]:
     """A file that takes the place of `path` only if the block ends without an error."""
-    partial = _partial(path)
-    mode = 0o600 if owner_only else 0o666
+    with together() as group, group.write(path, owner_only=owner_only) as file:
+        yield file
+
+
+def place(moves: Sequence[tuple[Path, Path]]) -> None:
+    """Give whole files their final names, in order. An interrupt waits until all have them."""
     try:
-        with open(partial, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
-            yield file
-        partial.replace(path)
-    except OSError as error:
-        raise _unwritable(path, error) from error
-    finally:
-        partial.unlink(missing_ok=True)
+        for whole, path in moves:
+            _move(whole, path)
+    except (KeyboardInterrupt, SystemExit):
+        for whole, path in moves:
+            if whole.exists():
+                _move(whole, path)
+            else:
+                note_written(path)
+        raise
+
+
+def note_written(path: Path) -> None:
+    """For an output that came into being without `place`."""
+    if _journal is not None:
+        _journal.written[path] = None
 
 
 @contextmanager
@@ -57,7 +116,20 @@ def scratch_folder(inside: Path) -> Iterator[Path]:
         # Renamed first, so that a worker that is still at its job can add nothing to it.
         with suppress(OSError):
             folder = folder.rename(_partial(folder))
-        shutil.rmtree(folder, ignore_errors=True)
+        _remove(folder)
+
+
+@contextmanager
+def journal() -> Iterator[Journal]:
+    """For a whole command. Also removes what an interrupt kept the clean-ups from removing."""
+    global _journal
+    _journal = opened = Journal()
+    try:
+        yield opened
+    finally:
+        _journal = None
+        for partial in opened.partials:
+            _remove(partial)
 
 
 def state_folder() -> Path:
@@ -67,6 +139,12 @@ def state_folder() -> Path:
     return Path(os.environ.get("SHAREKIT_HOME") or platformdirs.user_state_dir("sharekit"))
 
 
+def cache_folder() -> Path:
+    import platformdirs
+
+    return platformdirs.user_cache_path("sharekit")
+
+
 def _same_file(first: Path, second: Path) -> bool:
     if first.exists() and second.exists():
         return first.samefile(second)
@@ -74,7 +152,26 @@ def _same_file(first: Path, second: Path) -> bool:
 
 
 def _partial(path: Path) -> Path:
-    return path.with_name(f".sharekit-{secrets.token_hex(6)}.partial")
+    partial = path.with_name(f".sharekit-{secrets.token_hex(6)}.partial")
+    if _journal is not None:
+        _journal.partials.append(partial)
+    return partial
+
+
+def _move(whole: Path, path: Path) -> None:
+    try:
+        whole.replace(path)
+    except OSError as error:
+        raise _unwritable(path, error) from error
+    note_written(path)
+
+
+def _remove(partial: Path) -> None:
+    with suppress(OSError):
+        if partial.is_dir():
+            shutil.rmtree(partial, ignore_errors=True)
+        else:
+            partial.unlink()
 
 
 def _unwritable(path: Path, error: OSError) -> OutputError:

@@ -1,5 +1,4 @@
 import os
-import signal
 import subprocess
 import sys
 from dataclasses import replace
@@ -54,7 +53,6 @@ def _brief_training(monkeypatch):
 def run(tmp_path, monkeypatch, capsys):
     """Like `cli`, but in this process, which has the libraries loaded."""
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(signal, "signal", lambda *_: None)
 
     def run(*arguments):
         monkeypatch.setattr(sys, "argv", ["sharekit", *map(str, arguments)])

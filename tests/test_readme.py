@@ -4,7 +4,7 @@ import shlex
 import pytest
 import typer
 
-from sharekit.cli.main import COMMANDS, build_app
+from sharekit.cli.app import COMMANDS, build_app
 from tests.kdd import ROOT, example_lines
 from tests.manual import blocks
 

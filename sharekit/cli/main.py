@@ -1,65 +1,42 @@
-"""The `sharekit` command: its subcommands and exit codes."""
+"""The `sharekit` process: its settings, and how a command that fails or is stopped ends."""
 
 import atexit
 import gc
-import importlib
 import os
-import signal
 import sys
-from typing import Annotated
 
-import typer
-
+from sharekit import files
 from sharekit.cli.console import say
+from sharekit.cli.stopping import Stop
 from sharekit.errors import SharekitError
 
 EXIT_BAD_INPUT = 2
-
-# Each module's commands. Building them all would take a tenth of a short run.
-COMMANDS = {
-    "synthesis": ("synth", "sample", "schema"),
-    "captures": ("keygen", "anonymize", "multiview", "views", "reveal"),
-    "vetting": ("evaluate", "audit"),
-    "flows": ("flows",),
-    "detection": ("detect",),
-    "outsourcing": ("outsource",),
-    "studies": ("study",),
-}
-
-
-def build_app(command: str | None = None) -> typer.Typer:
-    """With the module of this command, or with all if it is none of theirs."""
-    app = typer.Typer(
-        no_args_is_help=True,
-        add_completion=False,
-        rich_markup_mode=None,
-        # A rich traceback would print local variables, which hold real data and keys.
-        pretty_exceptions_enable=False,
-    )
-    app.callback()(_sharekit)
-    for module in [name for name, own in COMMANDS.items() if command in own] or COMMANDS:
-        importlib.import_module(f"sharekit.cli.{module}").register(app)
-    return app
-
-
-def _print_version(wanted: bool) -> None:
-    if wanted:
-        from importlib.metadata import version
-
-        print(f"sharekit {version('sharekit')}")
-        raise typer.Exit
-
-
-def _sharekit(
-    version: Annotated[
-        bool,
-        typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version."),
-    ] = False,
-) -> None:
-    """Share network data safely."""
+_NAMED_OUTPUTS = 3
 
 
 def main() -> None:
+    _tune_process()
+    with Stop() as stop, files.journal() as journal:
+        try:
+            # Loaded only now, so that an early Ctrl-C gets the same answer as a late one.
+            from sharekit.cli.app import build_app
+
+            build_app(*sys.argv[1:2])(prog_name="sharekit")
+        except BaseException as error:
+            # A library may have turned the stop into an error of its own.
+            if stop.received:
+                notes = getattr(error, "__notes__", ())
+                say("\n".join([f"{stop.received.cause}. {_what_is_kept(journal)}", *notes]))
+                sys.exit(stop.received.code)
+            if (message := _explained(error)) is None:
+                raise
+            say("\n".join([f"error: {message}", *getattr(error, "__notes__", ())]))
+            if journal.outputs():
+                say(_what_is_kept(journal))
+            sys.exit(EXIT_BAD_INPUT)
+
+
+def _tune_process() -> None:
     atexit.register(gc.freeze)  # Collecting garbage at exit would take a tenth of a short run.
     # Most of a short run is imports, whose objects all stay alive.
     gc.set_threshold(50_000)
@@ -67,12 +44,23 @@ def main() -> None:
     os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
     # Dask would print a traceback beside our message.
     os.environ.setdefault("DASK_LOGGING__DISTRIBUTED", "critical")
-    # Unwinding, as after Ctrl-C, removes partial files. A signal that is ignored stays ignored.
-    for number in (signal.SIGTERM, getattr(signal, "SIGHUP", signal.SIGTERM)):
-        if signal.getsignal(number) == signal.SIG_DFL:
-            signal.signal(number, lambda received, _: sys.exit(128 + received))
-    try:
-        build_app(*sys.argv[1:2])(prog_name="sharekit")
-    except SharekitError as error:
-        say(f"error: {error}")
-        sys.exit(EXIT_BAD_INPUT)
+
+
+def _explained(error: BaseException) -> str | None:
+    """None for a fault of ours, which keeps its traceback, and for a normal exit."""
+    if isinstance(error, SharekitError):
+        return str(error)
+    if isinstance(error, MemoryError):
+        return "out of memory; close other programs, or use a smaller input"
+    if isinstance(error, OSError) and error.strerror:
+        place = f"{error.filename}: " if error.filename else ""
+        return f"{place}{error.strerror}; check the room and permissions there and in TMPDIR"
+    return None
+
+
+def _what_is_kept(journal: files.Journal) -> str:
+    outputs = journal.outputs()
+    if not outputs:
+        return "No file was written."
+    more = f" and {len(outputs) - _NAMED_OUTPUTS:,} more" if len(outputs) > _NAMED_OUTPUTS else ""
+    return f"Finished and kept: {', '.join(map(str, outputs[:_NAMED_OUTPUTS]))}{more}."

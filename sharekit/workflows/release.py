@@ -4,7 +4,6 @@ import json
 import os
 import secrets
 from collections.abc import Sequence
-from contextlib import ExitStack
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -15,7 +14,7 @@ import pandas as pd
 
 from sharekit.errors import UsageError
 from sharekit.evaluate.report import Evaluation
-from sharekit.files import atomic_write
+from sharekit.files import together
 from sharekit.privacy.history import RunningTotal
 from sharekit.progress import Progress
 from sharekit.synth.card import data_card
@@ -81,15 +80,13 @@ def draw_release(
     )
     drawn.describe(card)
     release = Release(model, drawn.rows, card, drawn, output_files(output, model_path))
-    # The files take their places only once all are whole, and the table takes its place last.
-    with ExitStack() as stack:
+    with together() as group:
         if output is not None:
-            table_file = stack.enter_context(atomic_write(output))
-            drawn.write(table_file, output, progress)
-            table_file.flush()
-            card_file = stack.enter_context(atomic_write(release.files[1]))
-            card_file.write(f"{json.dumps(release.statement, indent=2)}\n".encode())
-            card_file.flush()
+            with group.write(output) as file:
+                drawn.write(file, output, progress)
+            with group.write(release.files[1]) as file:
+                file.write(f"{json.dumps(release.statement, indent=2)}\n".encode())
         if model_path is not None:
-            write_model(model, stack.enter_context(atomic_write(model_path)))
+            with group.write(model_path) as file:
+                write_model(model, file)
     return release

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 from typer.testing import CliRunner
 
-from sharekit.cli.main import build_app
+from sharekit.cli.app import build_app
 from sharekit.detect.training import Training
 from tests.manual import blocks
 

@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 from typer.testing import CliRunner
 
 import sharekit
-from sharekit.cli.main import build_app
+from sharekit.cli.app import build_app
 from sharekit.encoding.frame import read_frame
 from sharekit.ingest.flows import output
 from sharekit.ingest.flows.columns import Addresses, Names, Numbers

@@ -11,7 +11,7 @@ import pytest
 from typer.testing import CliRunner
 
 import sharekit
-from sharekit.cli.main import build_app
+from sharekit.cli.app import build_app
 from sharekit.privacy.stream import SecureStream
 from sharekit.studies import outsourcing
 from sharekit.studies.outsourcing_data import public_scenarios, simulations

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 from typer.testing import CliRunner
 
-from sharekit.cli.main import build_app
+from sharekit.cli.app import build_app
 from sharekit.errors import InputError, OutputError, SharekitError, UsageError
 from sharekit.outsource.series import SeriesList
 from sharekit.privacy.stream import SecureStream
