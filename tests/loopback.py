@@ -58,7 +58,7 @@ class Loopback:
 
 
 @contextmanager
-def start_cluster(folder, workers=2, settings=(), protocol="tcp", security=None):
+def start_cluster(folder, workers=2, settings=(), protocol="tcp"):
     environment = os.environ | {"PYTHONPATH": str(ROOT)} | dict(settings)
     with ExitStack() as stack:
         log = stack.enter_context((folder / "log").open("a"))
@@ -80,7 +80,7 @@ def start_cluster(folder, workers=2, settings=(), protocol="tcp", security=None)
                 *("worker", address, "--nworkers", workers, "--nthreads", 2),
                 *("--local-directory", folder),
             )
-            with Client(address, security=security, set_as_default=False) as client:
+            with Client(address, set_as_default=False) as client:
                 client.wait_for_workers(workers, timeout=120)
         yield Loopback(address, folder, scheduler)
 

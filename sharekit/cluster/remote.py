@@ -92,7 +92,7 @@ class Cluster:
             yield
         except KilledWorker as error:
             raise ClusterError(
-                f"one job ended {error.allowed_failures + 1} workers of {self._address} in turn, "
+                f"one job ended {error.allowed_failures + 1} worker(s) of {self._address}, "
                 "most likely for lack of memory; raise their --memory-limit, or use smaller files"
             ) from error
         except (CancelledError, ClosedClientError, OSError) as error:
