@@ -188,14 +188,12 @@ def release(
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Only count the events. Nothing is spent.")
     ] = False,
-    redo: Annotated[
-        bool, typer.Option("--redo", help="Replace the last round, if every count in it was zero.")
-    ] = False,
     output: Annotated[Path | None, options.output("[default: LEDGER.release-NNN.json]")] = None,
 ) -> None:
     """Owner: check a proposal, and release one round of noisy counts.
 
-    A round is released once. Asking again gives the same bytes, whatever the data.
+    A round is released once. Asking again gives the same bytes, whatever the data,
+    so try a new kind of file with --dry-run first.
     --by, --time, --sum and --date-order stay as in the round before, unless given.
 
     \b
@@ -214,7 +212,6 @@ def release(
         date_order=date_order,
         start=start,
         dry_run=dry_run,
-        redo=redo,
         output=output,
     )
     say(summaries.of_release(report))

@@ -50,9 +50,20 @@ def of_release(report: "OwnerReport") -> str:
         f"The data was read with {options}." * bool(options),
         tally,
         _wrote(report.files),
-        "For your eyes only: EVERY COUNT WAS ZERO. If the file or an option was wrong, do not send "
-        "this release: put it right and add --redo, which costs nothing." * report.is_empty,
+        _of_no_events(report),
     )
+
+
+def _of_no_events(report: "OwnerReport") -> str:
+    if report.tally is None or report.tally.counted or report.repeated:
+        return ""
+    advice = (
+        "The round is final. Send it all the same, as holding it back would tell the analyst so, "
+        "and check the file and the options with --dry-run before the next."
+        if report.files
+        else "Check the file and the options."
+    )
+    return f"For your eyes only: NO EVENT WAS COUNTED. {advice}"
 
 
 def of_analyst(report: "AnalystReport") -> str:

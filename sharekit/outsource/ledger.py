@@ -21,7 +21,7 @@ from sharekit.privacy.stream import SecureStream
 
 _STAMP = (int.from_bytes(b"SKOL"), 1)
 _FIX = "give the ledger that `sharekit outsource init` made, on a writable disk with room"
-_ENTRY = "start, proposal_digest, digest, columns, is_empty, replaced_digest"
+_ENTRY = "start, proposal_digest, digest, columns"
 
 
 @dataclass(frozen=True)
@@ -30,14 +30,10 @@ class Entry:
     proposal_digest: str
     release_digest: str
     columns: Columns
-    is_empty: bool
-    """Every count was zero, so the release holds noise alone."""
-    replaced_digest: str | None
-    """Of the empty release that this one took the place of."""
 
 
 class RoundLedger:
-    """Unless asked to redo a round, it decides from the terms, proposals and clock alone."""
+    """It decides from the terms, the proposals and the clock alone, and never from a count."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -134,26 +130,19 @@ class RoundLedger:
         raw_counts: Integers,
         columns: Columns,
         *,
-        redo: bool = False,
         _stream: SecureStream | None = None,
     ) -> bool:
-        """Charge and store the round, for `stored` to hand out. False if it is stored already.
-
-        With `redo`, counts take the place of an empty round, so no count ever meets noise twice.
-        """
-        is_empty, replaced = not raw_counts.any(), None
+        """Charge and store the round, for `stored` to hand out. False if it is stored already."""
         with self._locked() as database:
             if self.is_retry(proposal, name, span.start):
-                if not (redo and self.entries[-1].is_empty and not is_empty):
-                    return False
-                replaced = self.entries.pop().release_digest
+                return False
             self.next_span(span.start)
             bands = proposal.group_bands().by_series()
             noisy_scores = self.terms.mechanism.release(raw_counts, bands, _stream=_stream)
             text = Release.of(self.terms, proposal, span.start, noisy_scores).encode()
             digests, options = (proposal.digest(), _digest(text)), json.dumps(astuple(columns))
-            row = [proposal.round, span.start, *digests, options, is_empty, replaced, text]
-            database.execute("REPLACE INTO rounds VALUES (?, ?, ?, ?, ?, ?, ?, ?)", row)
+            row = [proposal.round, span.start, *digests, options, text]
+            database.execute("INSERT INTO rounds VALUES (?, ?, ?, ?, ?, ?)", row)
             self._read_entries(database)
         return True
 
@@ -194,20 +183,18 @@ class RoundLedger:
     def _read_entries(self, database: sqlite3.Connection) -> None:
         rows = database.execute(f"SELECT number, {_ENTRY} FROM rounds ORDER BY number").fetchall()
         self.entries = []
-        for number, start, asked, digest, options, is_empty, replaced in rows:
+        for number, start, asked, digest, options in rows:
             if number != len(self.entries) + 1 or type(start) is not int or start < self.next_start:
                 raise self._damaged()
             try:
                 columns = Columns(*json.loads(options))
             except (TypeError, ValueError):
                 raise self._damaged() from None
-            span = self.terms.span(start)
-            self.entries.append(Entry(span, asked, digest, columns, is_empty == 1, replaced))
+            self.entries.append(Entry(self.terms.span(start), asked, digest, columns))
 
     def _refuse_old_copy(self, record: Witness) -> None:
         mark = record.mark_of(self.terms.id)
-        known = (d for entry in self.entries for d in (entry.release_digest, entry.replaced_digest))
-        if mark and mark.last_digest not in known:
+        if mark and all(entry.release_digest != mark.last_digest for entry in self.entries):
             raise InputError(
                 f"{self.path} is an old copy: the same ledger, as {mark.path}, has released up to "
                 f"round {mark.rounds}; use that one, or start a new ledger at "

@@ -34,8 +34,6 @@ class OwnerReport:
     """Exact, so for the owner only."""
     columns: Columns | None = None
     """How the data was read."""
-    is_empty: bool = False
-    """Every count in the release was zero, so `redo` can replace it. For the owner only."""
 
 
 def outsource_init(
@@ -90,27 +88,21 @@ def outsource_release(
     date_order: str | None = None,
     start: str | int | datetime | None = None,
     dry_run: bool = False,
-    redo: bool = False,
     output: str | Path | None = None,
     _stream: SecureStream | None = None,
 ) -> OwnerReport:
     """Count the next round's events in captures or tables, charge the ledger, and release.
 
     Asked again with the same proposal, it writes the same bytes and reads no data. `start` skips
-    ahead to later windows. `dry_run` only counts. `redo` replaces the last round if all its counts
-    were zero. `by`, `time`, `sum` and `date_order` stay as in the round before, unless given.
+    ahead to later windows. `dry_run` only counts. `by`, `time`, `sum` and `date_order` stay as in
+    the round before, unless given. A round is final, even if no event was counted.
     """
     book, sources = RoundLedger(Path(ledger)), Sources(data)
     terms, first = book.terms, None if start is None else read_time(start, "--from")
     asked = Proposal.read(Path(proposal), terms)
     path = _release_path(book, asked.round, output, [Path(proposal), *sources.paths])
     last = book.entries[-1] if book.is_retry(asked, proposal, first) else None
-    if redo and not (last and (last.is_empty or last.replaced_digest)):
-        raise UsageError(
-            f"--redo replaces only a released round in which every count was zero, and round "
-            f"{asked.round} of {book.path} is none; leave it out"
-        )
-    if last and not (dry_run or (redo and last.is_empty)):
+    if last and not dry_run:
         return replace(_hand_out(book, asked.round, path), repeated=True)
     span = last.span if last else book.next_span(first)
     earlier = book.entries[asked.round - 2].columns if asked.round > 1 else Columns()
@@ -120,7 +112,7 @@ def outsource_release(
     if dry_run:
         report = replace(_next_round(book), round=asked.round, span=span)
     else:
-        fresh = book.release(asked, proposal, span, raw_counts, columns, redo=redo, _stream=_stream)
+        fresh = book.release(asked, proposal, span, raw_counts, columns, _stream=_stream)
         report = replace(_hand_out(book, asked.round, path), repeated=not fresh)
     return replace(report, tally=tally, columns=columns)
 
@@ -175,6 +167,5 @@ def _hand_out(book: RoundLedger, number: int, path: Path) -> OwnerReport:
         file.write(f"{json.dumps(statement, indent=2, ensure_ascii=False)}\n".encode())
     with atomic_write(path) as file:
         file.write(release)
-    entry, files = book.entries[number - 1], (path, _statement_path(path))
-    can_redo = entry.is_empty and number == len(book.entries)
-    return replace(_next_round(book), round=number, span=entry.span, files=files, is_empty=can_redo)
+    span, files = book.entries[number - 1].span, (path, _statement_path(path))
+    return replace(_next_round(book), round=number, span=span, files=files)

@@ -40,27 +40,18 @@ def test_a_retry_gives_the_same_bytes_whatever_the_data():
     assert spent() == 8 * 4
 
 
-def test_the_wrong_file_can_be_redone_once_at_no_cost():
+def test_an_empty_round_is_charged_and_final_like_any_other():
     begin(epsilon=20, max_count=5)
     Path("wrong.csv").write_text(f"time,host\n{START - 1},192.0.2.1\n")
-    with pytest.raises(UsageError, match="--redo replaces only"):
-        release(1, redo=True)
     command = ["outsource", "release", "site.ledger", "client.proposal-001.json", "wrong.csv"]
-    assert "add --redo" in CliRunner().invoke(build_app(), command).stderr
-    empty = release(1)
-    assert release(1, data="wrong.csv", redo=True) == empty
-    shutil.copy("site.ledger", "backup.ledger")
-    shutil.copytree("home", "home-if-killed")
-    redone = release(1, redo=True)
-    assert np.mean(json.loads(redone)["scores"]) > 4 > 1 > np.mean(json.loads(empty)["scores"])
-    with pytest.raises(InputError, match="old copy"):
-        release(1, "backup.ledger", redo=True)
-    shutil.copytree("home-if-killed", "home", dirs_exist_ok=True)
-    assert release(1, redo=True) == play_round(1) == redone
+    assert "NO EVENT" in CliRunner().invoke(build_app(), [*command, "--dry-run"]).stderr
+    assert spent() == 0
+    assert "The round is final" in CliRunner().invoke(build_app(), command).stderr
+    empty = Path("site.release-001.json").read_bytes()
+    assert np.mean(json.loads(empty)["scores"]) < 1
+    assert release(1) == play_round(1) == empty
     assert spent() == 8 * 80
-    release(2)
-    with pytest.raises(UsageError, match="--redo replaces only"):
-        release(2, redo=True)
+    assert np.mean(json.loads(release(2))["scores"]) > 3
 
 
 def test_later_rounds_count_the_same_thing():
