@@ -170,7 +170,7 @@ def _remove(partial: Path) -> None:
     with suppress(OSError):
         if partial.is_dir():
             shutil.rmtree(partial, ignore_errors=True)
-        else:
+        elif partial.exists():
             partial.unlink()
 
 

@@ -23,6 +23,7 @@ def main() -> None:
 
             build_app(*sys.argv[1:2])(prog_name="sharekit")
         except BaseException as error:
+            stop.disarm()
             # A library may have turned the stop into an error of its own.
             if stop.received:
                 notes = getattr(error, "__notes__", ())

@@ -1,5 +1,6 @@
 """Ctrl-C and its like end a command by unwinding it, which removes unfinished files."""
 
+import math
 import signal
 import time
 from typing import Any, Self
@@ -33,6 +34,10 @@ class Stop:
     def __exit__(self, *_: object) -> None:
         for number, handler in self._before.items():
             signal.signal(number, handler)
+
+    def disarm(self) -> None:
+        """The command is over, and only its clean-up is left."""
+        self._deaf_until = math.inf
 
     def _raise(self, number: int, _: object) -> None:
         if time.monotonic() >= self._deaf_until:

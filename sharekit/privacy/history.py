@@ -1,5 +1,6 @@
 """The owner's record of what has been spent on each data set. Never part of a release."""
 
+import errno
 import json
 import math
 import os
@@ -39,10 +40,11 @@ class History:
     def _append(self, line: str) -> RunningTotal:
         try:
             self.path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-            with open(self.path, "a+", opener=lambda n, flags: os.open(n, flags, 0o600)) as file:
-                file.write(line)
-                file.seek(0)
-                runs = [json.loads(run) for run in file]
+            with open(self.path, "ab", 0, opener=lambda n, flags: os.open(n, flags, 0o600)) as file:
+                if (written := file.write(line.encode())) < len(line):
+                    file.truncate(file.tell() - written)  # Half a line would spoil the record.
+                    raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+            runs = [json.loads(run) for run in self.path.read_bytes().splitlines()]
             if any(run["version"] != FORMAT_VERSION for run in runs):
                 raise ValueError("it is from a newer sharekit")
             return RunningTotal(
@@ -54,5 +56,5 @@ class History:
             cause = error.strerror if isinstance(error, OSError) else "it is damaged or too new"
             raise OutputError(
                 f"cannot keep the record of spent budget in {self.path}: {cause}; "
-                "repair it, or set SHAREKIT_HOME to a writable folder"
+                "repair it, or set SHAREKIT_HOME to a writable folder with room"
             ) from error
