@@ -19,7 +19,7 @@ class SeriesClaim(BaseModel):
 
 
 class Claim(BaseModel):
-    """The fields of a privacy statement that an evaluation uses."""
+    """The fields of a privacy statement that its readers use."""
 
     model_config = ConfigDict(frozen=True, allow_inf_nan=False)
 
@@ -29,6 +29,12 @@ class Claim(BaseModel):
     unit: str = Field(default="one row", max_length=500)
     series: SeriesClaim | None = Field(
         default=None, validation_alias=AliasPath("data", "series"), exclude=True
+    )
+    label: str | None = Field(
+        default=None, validation_alias=AliasPath("data", "label"), exclude=True
+    )
+    invented: tuple[str, ...] = Field(
+        default=(), validation_alias=AliasPath("data", "invented"), exclude=True
     )
 
     @classmethod
