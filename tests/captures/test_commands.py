@@ -134,7 +134,7 @@ def test_damaged_or_unwritable_kernel_cache_only_costs_time(tmp_path, monkeypatc
 
 def test_example_capture_is_what_its_builder_makes(tmp_path, office):
     subprocess.run(
-        [sys.executable, ROOT / "examples/make_office_capture.py", tmp_path / "new"], check=True
+        [sys.executable, ROOT / "examples/make/office.py", tmp_path / "new"], check=True
     )
     assert (tmp_path / "new").read_bytes() == office.read_bytes()
 

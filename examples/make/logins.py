@@ -22,6 +22,6 @@ for hour in range(24 * DAYS):
         logins = random.negative_binomial(20, 20 / (20 + mean))
         lines.append(f"{START + timedelta(hours=hour):%Y-%m-%dT%H:%M:%SZ},{host},{logins}")
 
-folder = Path(__file__).parent
+folder = Path(__file__).parents[1]
 (folder / "logins.csv.gz").write_bytes(gzip.compress("\n".join([*lines, ""]).encode(), mtime=0))
 (folder / "logins-hosts.txt").write_text("\n".join([*HOSTS, ""]))

@@ -1,6 +1,6 @@
 """Build office.pcap, a made-up minute in a small office. It needs scapy.
 
-    python examples/make_office_capture.py [OUTPUT]
+    python examples/make/office.py [OUTPUT]
 
 Every address is from a private or documentation range.
 """
@@ -77,4 +77,4 @@ def main(output):
 
 
 if __name__ == "__main__":
-    main(sys.argv[1] if len(sys.argv) > 1 else Path(__file__).with_name("office.pcap"))
+    main(sys.argv[1] if len(sys.argv) > 1 else Path(__file__).parents[1] / "office.pcap")

@@ -1,4 +1,4 @@
-"""Build the made-up inputs of docs/detection.md, in the current folder."""
+"""Build the made-up inputs of docs/detection.md, in examples/."""
 
 import csv
 import gzip
@@ -83,7 +83,8 @@ def main():
         "server.log": server_log(rng),
     }
     for name, text in texts.items():
-        Path(f"{name}.gz").write_bytes(gzip.compress(text.encode(), mtime=0))
+        packed = gzip.compress(text.encode(), mtime=0)
+        (Path(__file__).parents[1] / f"{name}.gz").write_bytes(packed)
 
 
 if __name__ == "__main__":
