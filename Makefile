@@ -17,7 +17,7 @@ lint: install
 
 # Builds a side environment with tensorflow-privacy, and checks our gradients and epsilon by it.
 reference: install
-	$(BIN)/python benchmarks/reference.py
+	$(BIN)/python -m benchmarks.quality.reference
 
 install: .venv/installed
 

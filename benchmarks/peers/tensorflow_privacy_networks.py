@@ -1,6 +1,6 @@
 """One step of tensorflow-privacy on the networks in FOLDER. Runs in its own environment.
 
-Its fast clipping knows dense layers only, so these take its general path, with and without XLA.
+Its fast clipping knows dense layers only, so the others take its general path, with and without XLA.
 """
 
 import json
@@ -12,13 +12,18 @@ import numpy as np
 import tensorflow as tf
 from tensorflow.keras import layers as k
 from tensorflow_privacy import DPSequential
+from tensorflow_privacy.privacy.fast_gradient_clipping import layer_registry
 
 # XLA cannot compile the first, and without XLA the second takes gigabytes.
-WAYS = {"papers_autoencoder": ("plain",), "papers_lstm": ("XLA",)}
+WAYS = {"papers_autoencoder": ("plain",), "papers_lstm": ("XLA",), "perceptron": ("fast",)}
 
 
 def convolution(channels, size=3, stride=1, activation="relu"):
     return k.Conv2D(channels, size, stride, "same", activation=activation)
+
+
+def perceptron():
+    return [k.Dense(256, "relu"), k.Dense(256, "relu"), k.Dense(2)]
 
 
 def classifier():
@@ -60,10 +65,11 @@ def loss_for(targets):
     return tf.keras.losses.MeanSquaredError()
 
 
-def measure(network, inputs, targets, weights, *, use_xla):
+def measure(network, inputs, targets, weights, *, way):
     """CPU seconds of a step, and the first step's mean clipped gradient."""
     layers = [k.InputLayer(inputs.shape[1:]), *globals()[network]()]
-    model = DPSequential(1.0, 1e-9, use_xla=use_xla, layers=layers)
+    registry = layer_registry.make_default_layer_registry() if way == "fast" else None
+    model = DPSequential(1.0, 1e-9, use_xla=way != "plain", layers=layers, layer_registry=registry)
     model.compile(tf.keras.optimizers.SGD(1.0), loss_for(targets))
     ends = np.cumsum([weight.size for weight in model.get_weights()])
     parts = zip(np.split(weights, ends[:-1]), model.get_weights(), strict=True)
@@ -72,7 +78,7 @@ def measure(network, inputs, targets, weights, *, use_xla):
     step(batch)
     gradient = weights - np.concatenate([weight.ravel() for weight in model.get_weights()])
     times = [time.process_time()]
-    for _ in range(5):
+    for _ in range(100 if way == "fast" else 5):
         step(batch)
         times.append(time.process_time())
     return float(np.median(np.diff(times))), gradient
@@ -82,7 +88,7 @@ def main(folder):
     for path in sorted(folder.glob("*.npz")):
         problem, seconds = np.load(path).values(), {}
         for way in WAYS.get(path.stem, ("plain", "XLA")):
-            seconds[way], gradient = measure(path.stem, *problem, use_xla=way == "XLA")
+            seconds[way], gradient = measure(path.stem, *problem, way=way)
         np.save(path.with_suffix(".npy"), gradient)
         path.with_suffix(".json").write_text(json.dumps(seconds))
 

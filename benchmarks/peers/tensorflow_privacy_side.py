@@ -2,14 +2,12 @@
 
 import json
 import sys
-import time
 from pathlib import Path
 
 import numpy as np
 import tensorflow as tf
-from tensorflow_privacy import DPKerasSGDOptimizer, DPSequential
+from tensorflow_privacy import DPKerasSGDOptimizer
 from tensorflow_privacy.privacy.analysis import compute_dp_sgd_privacy_lib as analysis
-from tensorflow_privacy.privacy.fast_gradient_clipping import layer_registry
 
 
 def layers_like(weights):
@@ -31,21 +29,6 @@ def clipped_sums(weights, rows, targets, clip_norm):
     return [gradient.numpy() * len(rows) for gradient, _ in pairs]
 
 
-def step_seconds(weights, rows, targets, clip_norm):
-    """Its quickest path for dense layers: fast gradient clipping in DPSequential."""
-    registry = layer_registry.make_default_layer_registry()
-    model = DPSequential(clip_norm, 1.0, layers=layers_like(weights), layer_registry=registry)
-    model.compile("sgd", tf.keras.losses.BinaryCrossentropy(from_logits=True))
-    step = tf.function(model.train_step)
-    batch = tf.constant(rows), tf.constant(targets[:, None])
-    seconds = []
-    for _ in range(100):
-        start = time.perf_counter()
-        step(batch)
-        seconds.append(time.perf_counter() - start)
-    return float(np.median(seconds))
-
-
 def epsilon(case, accountant):
     rate = case["sampling_rate"]
     return analysis._compute_dp_sgd_example_privacy(
@@ -62,10 +45,8 @@ def epsilon(case, accountant):
 def main(folder):
     problem = json.loads((folder / "problem.json").read_text())
     rows, targets, *weights = np.load(folder / "problem.npz").values()
-    few = slice(problem["checked_rows"])
-    np.savez(folder / "sums.npz", *clipped_sums(weights, rows[few], targets[few], problem["clip"]))
+    np.savez(folder / "sums.npz", *clipped_sums(weights, rows, targets, problem["clip"]))
     answers = {
-        "step_seconds": step_seconds(weights, rows, targets, problem["clip"]),
         "pld": [epsilon(case, analysis.AccountantType.PLD) for case in problem["cases"]],
         "rdp": [epsilon(case, analysis.AccountantType.RDP) for case in problem["cases"]],
     }

@@ -4,18 +4,15 @@ Splitting and scoring use pandas and scikit-learn alone, so no figure rests on s
 """
 
 import argparse
-import os
-import resource
-import subprocess
-import sys
-import tempfile
-import time
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from sklearn.metrics import f1_score
 from xgboost import XGBClassifier
+
+import sharekit
+from benchmarks.quality.scratch import scratch
 
 NETFLOW_NOT_FEATURES = ["IPV4_SRC_ADDR", "IPV4_DST_ADDR", "Label", "Dataset"]
 CASES = ("cic-tuesday", "nf-bot-iot", "kdd", "kdd-renamed")
@@ -47,34 +44,25 @@ def scores(train, test, label, ignored):
     return (predicted == truth).mean(), f1_score(truth, predicted, average="macro")
 
 
-def children_seconds():
-    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return usage.ru_utime + usage.ru_stime
-
-
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="the folder that holds flows/ and nsl-kdd/")
     parser.add_argument("--cases", nargs="+", default=CASES, choices=CASES)
-    parser.add_argument("--epsilon", default="6.7")
+    parser.add_argument("--epsilon", type=float, default=6.7)
     parser.add_argument("--recipe", default="default")
     parser.add_argument("--seed", type=int, default=0, help="of the split")
     parser.add_argument("--no-real", action="store_true", help="skip training on the real rows")
     arguments = parser.parse_args()
-    with tempfile.TemporaryDirectory() as folder:
-        os.environ["SHAREKIT_HOME"] = folder
-        real, made = Path(folder, "real.csv"), Path(folder, "made.csv")
+    with scratch() as folder:
+        real, made = folder / "real.csv", folder / "made.csv"
         for case in arguments.cases:
             table, label, ignored = load(case, arguments.data)
             is_held = np.random.default_rng(arguments.seed).random(len(table)) < 0.25
             train, test = table[~is_held], table[is_held]
             train.to_csv(real, index=False)
-            options = ["--epsilon", arguments.epsilon, "--recipe", arguments.recipe]
-            command = [sys.executable, "-m", "sharekit", "synth", real, *options, "-o", made]
-            wall, cpu = time.perf_counter(), children_seconds()
-            subprocess.run([*command, "--label", label], check=True, capture_output=True)
-            wall, cpu = time.perf_counter() - wall, children_seconds() - cpu
-            line = f"{case}: {len(train):,} rows in {wall:.0f} s ({cpu:.0f} s of CPU)"
+            options = {"epsilon": arguments.epsilon, "recipe": arguments.recipe}
+            sharekit.synth(real, label=label, output=made, **options)
+            line = f"{case}: {len(train):,} rows"
             sources = {"synthetic": pd.read_csv(made), "real": train}
             for name in list(sources)[: 2 - arguments.no_real]:
                 accuracy, f1 = scores(sources[name], test, label, ignored)

@@ -1,6 +1,6 @@
 """Measure why key migration does not iterate Crypto-PAn. It takes about a minute.
 
-    python benchmarks/iterated_cryptopan.py
+    python -m benchmarks.quality.iterated_cryptopan
 
 In the iterated design, a group's prefix is zeroed and one key is applied c times to its hosts,
 where c is the group's key index, from 1 to d.

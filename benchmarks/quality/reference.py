@@ -1,32 +1,26 @@
-"""Hold sharekit's clipped gradients and ε to tensorflow-privacy's, and time a step of each.
+"""Hold sharekit's clipped gradients and ε to tensorflow-privacy's.
 
 tensorflow-privacy needs Python 3.11 and TensorFlow 2.15, so it gets its own environment.
 Exits with 1 if the two disagree.
 """
 
-import argparse
 import itertools
 import json
-import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 import numpy as np
-from side_environment import ROOT, side_python
 
-from sharekit.privacy.dpsgd import clipped_gradient_sum, noisy_gradients
+from benchmarks.peers.programs import ask_tensorflow_privacy
+from sharekit.privacy.dpsgd import clipped_gradient_sum
 from sharekit.privacy.layers import Dense
-from sharekit.privacy.ledger import Ledger
-from sharekit.privacy.plan import Budget, Plan, Query, Step, spent_epsilon
-from sharekit.privacy.records import Chunk, Records
+from sharekit.privacy.plan import Budget, Plan, spent_epsilon
 from sharekit.privacy.tensors import tf
 from sharekit.synth.recipes import RECIPES
 
-REQUIREMENTS = ["tensorflow==2.15.*", "tensorflow-privacy==0.9.0", "setuptools"]
 WIDTHS = (388, 256, 256, 1)
-BATCH, CHECKED_ROWS, DELTA = 1_024, 128, 1e-6
+ROWS, DELTA = 128, 1e-6
 # About the median norm, so that some rows are clipped and some are not.
 CLIP_NORM = 3.0
 
@@ -41,37 +35,10 @@ def losses_of(layers):
     return losses
 
 
-def step_seconds(layers, codes):
-    """A whole step: Poisson sampling, clipping, cryptographic noise and the update."""
-    population = np.tile(codes, (10, 1))
-    variables = [variable for layer in layers for variable in layer.variables]
-    update = tf.function(
-        lambda gs: [v.assign_sub(0.01 * g) for v, g in zip(variables, gs, strict=True)]
-    )
-    times = []
-    for gradients in noisy_gradients(
-        Ledger(Plan((Step(Query("timing", 1, 0.1, 100), 1.0),), None)),
-        "timing",
-        Records([Chunk(population, np.arange(len(population)))]),
-        losses=losses_of(layers),
-        layers=layers,
-        clip_norm=CLIP_NORM,
-        sampling_rate=0.1,
-        noisy_units=len(population),
-    ):
-        update(gradients)
-        times.append(time.perf_counter())
-    return float(np.median(np.diff(times)))
-
-
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--python", default="python3.11", help="a Python 3.11 interpreter")
-    python = side_python("tensorflow-privacy", parser.parse_args().python, REQUIREMENTS)
-
     rng = np.random.default_rng(0)
     layers = [Dense(*shape, rng) for shape in itertools.pairwise(WIDTHS)]
-    codes = (rng.random((BATCH, 1 + WIDTHS[0])) < [0.5] + [0.1] * WIDTHS[0]).astype(np.int16)
+    codes = (rng.random((ROWS, 1 + WIDTHS[0])) < [0.5] + [0.1] * WIDTHS[0]).astype(np.int16)
     steps = [
         Plan.calibrate(Budget(epsilon), RECIPES[recipe].queries()).steps[-1]
         for recipe, epsilon in (("default", 6.7), ("default", 1), ("paper", 6.7))
@@ -87,19 +54,16 @@ def main():
     ]
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        problem = {"cases": cases, "clip": CLIP_NORM, "checked_rows": CHECKED_ROWS}
+        problem = {"cases": cases, "clip": CLIP_NORM}
         (folder / "problem.json").write_text(json.dumps(problem))
         weights = [variable.numpy() for layer in layers for variable in layer.variables]
         rows = codes.astype(np.float32)
         np.savez(folder / "problem.npz", rows[:, 1:], rows[:, 0], *weights)
-        script = ROOT / "benchmarks" / "peers" / "tensorflow_privacy_side.py"
-        run = subprocess.run([python, script, folder], capture_output=True, text=True, check=False)
-        if run.returncode:
-            sys.exit(run.stderr)
+        ask_tensorflow_privacy("tensorflow_privacy_side.py", folder)
         their_sums = list(np.load(folder / "sums.npz").values())
         answers = json.loads((folder / "answers.json").read_text())
 
-    our_sums = clipped_gradient_sum(losses_of(layers), layers, codes[:CHECKED_ROWS], CLIP_NORM)
+    our_sums = clipped_gradient_sum(losses_of(layers), layers, codes, CLIP_NORM)
     ours, theirs = (np.concatenate(list(map(np.ravel, sums))) for sums in (our_sums, their_sums))
     error = np.linalg.norm(ours - theirs) / np.linalg.norm(theirs)
     print(f"clipped gradient sum: relative difference {error:.1e}")
@@ -108,8 +72,6 @@ def main():
         epsilon = spent_epsilon([step], DELTA)
         print(f"σ = {step.noise_multiplier:.3f}: ε {epsilon:.4f}; theirs {pld:.4f} (RDP {rdp:.4f})")
         agree &= abs(epsilon / pld - 1) < 1e-3 and epsilon <= rdp
-    seconds = step_seconds(layers, codes)
-    print(f"one step: {seconds * 1e3:.1f} ms; theirs {answers['step_seconds'] * 1e3:.1f} ms")
     print("agree" if agree else "DISAGREE")
     sys.exit(0 if agree else 1)
 

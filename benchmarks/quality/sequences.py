@@ -1,22 +1,19 @@
 """Series against rows synthesized independently, at the same epsilon and unit.
 
-    python benchmarks/sequences.py DATA_FOLDER [RUNS]
+    python -m benchmarks.quality.sequences DATA_FOLDER [RUNS]
 
 The capture is simulated. Prints the tables of docs/sequences.md, as medians over the runs.
 """
 
 import gzip
-import os
-import subprocess
 import sys
-import tempfile
-import time
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 import sharekit
+from benchmarks.quality.scratch import scratch
 from sharekit.encoding.frame import read_frame
 from sharekit.encoding.series import DEFAULT_LENGTH
 from sharekit.evaluate.intervals import auc
@@ -31,13 +28,6 @@ from sharekit.ingest.traffic.simulate import simulate
 EPSILON = 6.7
 FLOWS = 50_000
 ERRORS = ["length", "autocorrelation", "transitions"]
-# A child's peak memory starts at its parent's, so a small process stands in between.
-METER = """
-import resource, subprocess, sys
-subprocess.run(sys.argv[1:], check=True)
-usage = resource.getrusage(resource.RUSAGE_CHILDREN)
-print(usage.ru_utime + usage.ru_stime, usage.ru_maxrss)
-"""
 
 
 def hdfs_table(source, path, most=None):
@@ -54,15 +44,6 @@ def packet_table(capture):
     gaps[flows.firsts] = np.nan
     kinds = np.char.add(np.array(["out ", "back "])[flows.directions], flows.flags.astype(str))
     return pd.DataFrame({"flow": flows.owners, "kind": kinds, "bytes": flows.sizes, "gap": gaps})
-
-
-def command(*arguments):
-    """Seconds and megabytes of the whole command."""
-    start = time.perf_counter()
-    line = [sys.executable, "-m", "sharekit", "synth", *map(str, arguments)]
-    metered = [sys.executable, "-c", METER, *line, "--epsilon", str(EPSILON)]
-    cpu, kilobytes = subprocess.run(metered, capture_output=True, check=True).stdout.split()
-    return {"s": time.perf_counter() - start, "CPU s": float(cpu), "MB": int(kilobytes) / 1024}
 
 
 def errors(real, release, key):
@@ -88,23 +69,17 @@ def compare(source, key, recipes, folder):
     real = read_frame(table)
     for recipe in recipes:
         output = folder / f"out{'.pcap' if is_capture else '.csv'}"
-        options = [] if is_capture else ["--series", key]
-        figures = command(source, *options, "--recipe", recipe, "-o", output)
-        if is_capture:
-            figures |= openings(read_series(output, DEFAULT_LENGTH))
-        yield (
-            recipe,
-            figures | errors(real, packet_table(output) if is_capture else output, key),
-        )
+        series = None if is_capture else key
+        sharekit.synth(source, epsilon=EPSILON, series=series, recipe=recipe, output=output)
+        figures = openings(read_series(output, DEFAULT_LENGTH)) if is_capture else {}
+        yield recipe, figures | errors(real, packet_table(output) if is_capture else output, key)
     rows = sharekit.synth(table, epsilon=EPSILON, unit=key).table
     yield "independent rows", errors(real, rows, key)
     yield "those, in real lengths", errors(real, with_real_lengths(real, rows, key), key)
 
 
 def main(data, runs):
-    with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        os.environ["SHAREKIT_HOME"] = name
+    with scratch() as folder:
         simulate(FLOWS).write(folder / "simulated.pcap")
         hdfs, both = data / "hdfs/hdfs_train.gz", ["default", "classes"]
         jobs = {
@@ -123,7 +98,6 @@ def main(data, runs):
         medians = pd.DataFrame(found).groupby(["data", "method"], sort=False).median()
         print(medians.round(3).to_string(na_rep=""))
         print("real handshakes:", openings(read_series(folder / "simulated.pcap", DEFAULT_LENGTH)))
-        print("KDDTrain+:", command(data / "nsl-kdd/KDDTrain+.txt.gz", "-o", folder / "kdd.csv"))
 
 
 if __name__ == "__main__":

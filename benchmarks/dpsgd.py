@@ -1,25 +1,22 @@
 """One DP-SGD step beside a plain step and tensorflow-privacy's, in CPU time on one thread.
 
-With --data, also the time of `detect outliers` beside `synth` on KDDTrain+. Exits with 1 if our
-clipped gradients and tensorflow-privacy's disagree.
+Exits with 1 if our clipped gradients and tensorflow-privacy's disagree.
 """
 
 import os
 
 os.environ.update(OMP_NUM_THREADS="1", TF_NUM_INTRAOP_THREADS="1", TF_NUM_INTEROP_THREADS="1")
 
-import argparse
 import json
-import subprocess
 import sys
 import tempfile
 import time
 from pathlib import Path
 
 import numpy as np
-from reference import REQUIREMENTS
-from side_environment import ROOT, side_python
 
+from benchmarks.peers.programs import ask_tensorflow_privacy
+from benchmarks.report import number, table
 from sharekit.detect.image_networks import ImageAutoencoder, ImageClassifier, PaperAutoencoder
 from sharekit.detect.networks import NextEvent, Perceptron
 from sharekit.detect.training import Training, train
@@ -35,7 +32,16 @@ def problems(rng):
     images = rng.random((POPULATION, *IMAGE), np.float32)
     rows = rng.random((POPULATION, 122), np.float32)
     windows, labels = rng.integers(EVENTS, size=(POPULATION, 10)), rng.integers(10, size=POPULATION)
+    codes = (rng.random((POPULATION, 388)) < 0.1).astype(np.float32)
     return {
+        "MLP 388-256-256-2": (
+            "perceptron",
+            Perceptron([388, 256, 256, 2], rng),
+            1_024,
+            codes,
+            labels % 2,
+            100,
+        ),
         "Dense autoencoder": (None, Perceptron([122, 64, 8, 64, 122], rng), 200, rows, rows, 600),
         "Image classifier": (
             "classifier",
@@ -93,52 +99,30 @@ def pose(path, network, inputs, targets):
     return np.concatenate(list(map(np.ravel, sums))) / len(inputs)
 
 
-def command_seconds(folder, *arguments):
-    before = sum(os.times()[2:4])
-    command = [sys.executable, "-m", "sharekit", *arguments]
-    environment = os.environ | {"SHAREKIT_HOME": str(folder)}
-    subprocess.run(command, cwd=folder, env=environment, capture_output=True, check=True)
-    return sum(os.times()[2:4]) - before
-
-
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--python", default="python3.11", help="a Python 3.11 interpreter")
-    parser.add_argument("--data", type=Path, help="the folder of public data sets")
-    options = parser.parse_args()
-    python = side_python("tensorflow-privacy", options.python, REQUIREMENTS)
-    agree, gradients = True, {}
+    rows, gradients, worst = [], {}, 0.0
     with tempfile.TemporaryDirectory() as name:
         folder, cases = Path(name), problems(np.random.default_rng(0))
         for peer, network, batch, inputs, targets, _ in cases.values():
             if peer:
                 gradients[peer] = pose(folder / peer, network, inputs[:batch], targets[:batch])
-        script = ROOT / "benchmarks" / "peers" / "tensorflow_privacy_networks.py"
-        run = subprocess.run([python, script, folder], capture_output=True, text=True, check=False)
-        if run.returncode:
-            sys.exit(run.stderr)
+        ask_tensorflow_privacy("tensorflow_privacy_networks.py", folder)
 
         for title, (peer, *case) in cases.items():
             plain, private = (1e3 * step_seconds(*case, noise=noise) for noise in (None, 1.0))
-            print(f"{title}: plain {plain:.2f} ms, DP {private:.2f} ms ({private / plain:.2f}×)")
+            beside = ""
             if peer:
-                found = json.loads((folder / f"{peer}.json").read_text())
-                ways = {way: 1e3 * seconds for way, seconds in found.items()}
+                best = 1e3 * min(json.loads((folder / f"{peer}.json").read_text()).values())
+                beside = f"{number(best)}: **{number(best / private)}×**"
                 theirs = np.load(folder / f"{peer}.npy")
                 error = np.linalg.norm(gradients[peer] - theirs) / np.linalg.norm(theirs)
-                agree &= error < 1e-3
-                listed = ", ".join(f"{ms:.0f} ms {way}" for way, ms in ways.items())
-                ratio = min(ways.values()) / private
-                print(
-                    f"  tensorflow-privacy {listed} ({ratio:.1f}×); gradients differ by {error:.0e}"
-                )
-        if options.data:
-            [table, *_] = options.data.resolve().glob("nsl-kdd/KDDTrain+.txt*")
-            detect = command_seconds(folder, "detect", "outliers", table)
-            synth = command_seconds(folder, "synth", table, "--epsilon", "6.7")
-            print(f"KDDTrain+: detect outliers {detect:.1f} s, synth {synth:.1f} s")
-    print("agree" if agree else "DISAGREE")
-    sys.exit(0 if agree else 1)
+                worst = np.maximum(worst, error)
+            with_dp = f"{number(private)} (×{private / plain:.1f})"
+            rows.append([title, f"{case[1]:,}", number(plain), with_dp, beside])
+    print(table(("Network", "Batch", "Without DP, CPU ms", "With DP", "tensorflow-privacy"), rows))
+    print(f"\nThe clipped gradients differ from tensorflow-privacy's by {worst:.0e} at most.")
+    if not worst < 1e-3:
+        sys.exit(f"the clipped gradients differ from tensorflow-privacy's by {worst:.0e}")
 
 
 if __name__ == "__main__":

@@ -1,0 +1,1 @@
+"""Other tools at the same jobs."""

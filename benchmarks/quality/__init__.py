@@ -1,0 +1,1 @@
+"""How good the results are. Each module is a command: `python -m benchmarks.quality.NAME`."""
