@@ -9,6 +9,7 @@ import typer
 
 import sharekit
 from sharekit.cli.console import progress_bars, say
+from sharekit.cli.shared_options import Scheduler
 
 if TYPE_CHECKING:
     from sharekit.workflows.flows import FlowsResult
@@ -63,6 +64,7 @@ def flows(
     kdd_window: Annotated[
         int, typer.Option(metavar="N", help="Connections behind KDD's dst_host features.")
     ] = 100,
+    scheduler: Scheduler = None,
 ) -> None:
     """Turn captures into a table of bidirectional flows.
 
@@ -87,6 +89,7 @@ def flows(
             active_timeout=active_timeout,
             outer=outer,
             kdd_window=kdd_window,
+            scheduler=scheduler,
             progress=progress,
         )
     say(_summary(result, is_kdd=features.lower() == "kdd"))

@@ -90,7 +90,8 @@ def _jitted(function: Callable[..., Any]) -> Any:
 
 @functools.cache
 def _load(function: Callable[..., Any], signature: Signature, results: int) -> Any:
-    sources = _fingerprint(Path(inspect.getfile(function)).parent)
+    # Every file that a kernel may use counts, so an upgrade never runs yesterday's dissector.
+    sources = [_fingerprint(Path(file).parent) for file in (inspect.getfile(function), __file__)]
     identity = f"{sources} {function.__module__} {signature} {llvm.get_process_triple()}"
     name = f"{function.__name__}-{hashlib.sha256(identity.encode()).hexdigest()[:24]}"
     code = _cached(name, lambda: _compile(function, signature, results))
@@ -168,6 +169,5 @@ def _target_machine() -> Any:
 
 @functools.cache
 def _fingerprint(folder: Path) -> str:
-    """Covers every file that a kernel may use, so an upgrade never runs yesterday's dissector."""
-    sources = sorted({*folder.glob("*.py"), *Path(__file__).parent.glob("*.py")})
+    sources = sorted(folder.glob("*.py"))
     return hashlib.sha256(b"".join(source.read_bytes() for source in sources)).hexdigest()

@@ -8,6 +8,7 @@ import enum
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 
 class Role(enum.Enum):
@@ -180,12 +181,15 @@ LARGEST_LAYOUT = max(layout.size for layout in LAYOUTS)
 SIZES = np.array([layout.size for layout in LAYOUTS])
 
 
-def _whole_field_bytes(layout: Layout, available: int) -> int:
-    ends = (field.first_bit + field.bits for field in layout.fields)
-    return max((end // 8 for end in ends if end % 8 == 0 and end <= 8 * available), default=0)
+def _whole_fields() -> NDArray[np.uint8]:
+    table = np.zeros((len(LAYOUTS), LARGEST_LAYOUT + 1), np.uint8)
+    for header, layout in enumerate(LAYOUTS):
+        for field in layout.fields:
+            end, odd_bits = divmod(field.first_bit + field.bits, 8)
+            if not odd_bits:
+                table[header, end:] = end
+    return table
 
 
 # WHOLE_FIELDS[header, n]: how many of a header's first n bytes make up whole fields.
-WHOLE_FIELDS = np.array(
-    [[_whole_field_bytes(layout, n) for n in range(LARGEST_LAYOUT)] for layout in LAYOUTS], np.uint8
-)
+WHOLE_FIELDS = _whole_fields()

@@ -22,6 +22,11 @@ STANDARD_STREAM = Path("-")
 MAX_INTERFACES = 65_536
 # Small enough that a batch is still in the processor's cache when it is rewritten.
 BATCH_BYTES = 1 << 20
+# Left to the file system, this would cut a file into other batches on another machine.
+_PEEKED_BYTES = 1 << 13
+# Having freed one block this large, glibc reuses smaller ones (see M_MMAP_THRESHOLD in mallopt(3)).
+# Otherwise each batch gets new pages, which takes longer than reading it.
+np.empty(16 * BATCH_BYTES, np.uint8)
 
 GZIP_MAGIC = b"\x1f\x8b"
 _PCAPNG_MAGIC = struct.pack("<I", records.SECTION_BLOCK)
@@ -56,7 +61,7 @@ def is_pipe(path: Path) -> bool:
 
 @dataclass(frozen=True)
 class Batch:
-    """Valid until the next batch is read. `packets` has the columns named in `records`."""
+    """Later batches leave it as it is. `packets` has the columns named in `records`."""
 
     data: Bytes
     packets: Integers
@@ -72,14 +77,12 @@ class Capture:
         self.ends_mid_packet = False
         self._compressed = file.peek(2).startswith(GZIP_MAGIC)
         self._stream = gzip.GzipFile(fileobj=file) if self._compressed else file
-        self._buffer = np.empty(2 * BATCH_BYTES, np.uint8)
-        self._start = self._stop = 0
+        self._unread = np.empty(0, np.uint8)
         self._first_interface = self._snap_length = 0
 
         if not self._compressed:
             # With peeked bytes still buffered, `readinto1` would wait on a live pipe for more.
-            peeked = np.frombuffer(file.read1(BATCH_BYTES), np.uint8)
-            self._buffer[: len(peeked)], self._stop = peeked, len(peeked)
+            self._unread = np.frombuffer(file.read1(BATCH_BYTES), np.uint8).copy()
         self._ensure(24)
         head = self._unread[:24].tobytes()
         if len(head) < 24 or not starts_a_capture(head):
@@ -96,17 +99,15 @@ class Capture:
                 raise self._damaged()
             # The upper bits describe a frame check sequence, which is never released.
             self.interfaces.append(Interface(link_type & 0xFFFF, resolution))
-            self._start = 24
+            self._unread = self._unread[24:]
 
     def batches(self) -> Iterator[Batch]:
-        packets = np.empty((0, records.COLUMNS), np.int64)
         while True:
             data = self._unread
-            if len(packets) <= len(data) // records.SMALLEST_RECORD_BYTES:
-                rows = 2 * len(data) // records.SMALLEST_RECORD_BYTES + 1
-                packets = np.empty((rows, records.COLUMNS), np.int64)
+            most = len(data) // records.SMALLEST_RECORD_BYTES
+            packets = np.empty((most, records.COLUMNS), np.int64)
             count, used, reason = self._find_packets(data, packets)
-            self._start += used
+            self._unread = data[used:]
             self.packets_read += count
             if reason == records.DAMAGED:
                 raise self._damaged()
@@ -116,10 +117,6 @@ class Capture:
             if not more:
                 self.ends_mid_packet |= len(self._unread) > 0
                 return
-
-    @property
-    def _unread(self) -> Bytes:
-        return self._buffer[self._start : self._stop]
 
     def _find_packets(self, data: Bytes, packets: Integers) -> tuple[int, int, int]:
         big_endian = self._order == ">"
@@ -146,7 +143,7 @@ class Capture:
         block = self._unread[:size].tobytes()
         if block[-4:] != head[4:8]:
             raise self._damaged()
-        self._start += size
+        self._unread = self._unread[size:]
         if is_section:
             self._first_interface = len(self.interfaces)
         else:
@@ -174,16 +171,13 @@ class Capture:
 
     def _read_more(self) -> bool:
         """Append to the unread bytes whatever is ready, so that a live pipe is not held up."""
-        unread = self._unread
-        if len(unread) + BATCH_BYTES > len(self._buffer):
-            self._buffer = np.empty(2 * len(self._buffer), np.uint8)
-        self._buffer[: len(unread)] = unread
-        self._start, self._stop = 0, len(unread)
-        limit = self._stop + BATCH_BYTES
+        start = stop = len(self._unread)
+        buffer = np.empty(start + BATCH_BYTES, np.uint8)
+        buffer[:start] = self._unread
         try:
-            while size := self._stream.readinto1(self._buffer[self._stop : limit].data):
-                self._stop += size
-                if not self._compressed or self._stop == limit:
+            while size := self._stream.readinto1(buffer[stop:].data):
+                stop += size
+                if not self._compressed or stop == len(buffer):
                     break
         except EOFError:  # A killed capture leaves its gzip stream unfinished.
             self.ends_mid_packet = True
@@ -191,7 +185,8 @@ class Capture:
             raise InputError(f"{self.name} is a damaged gzip file; get a fresh copy") from error
         except OSError as error:
             raise unreadable(self.name, error) from error
-        return self._stop > len(unread)
+        self._unread = buffer[:stop]
+        return stop > start
 
     def _damaged(self) -> InputError:
         return InputError(
@@ -208,15 +203,18 @@ def unreadable(name: object, error: OSError) -> InputError:
     return InputError(f"cannot read {name}: {error.strerror}; check its name and permissions")
 
 
+def name_of(path: Path) -> str:
+    return "standard input" if path == STANDARD_STREAM else str(path)
+
+
 @contextmanager
-def open_capture(path: Path) -> Iterator[Capture]:
-    """Open a capture file, or standard input for `-`."""
+def open_capture(path: Path, name: str | None = None) -> Iterator[Capture]:
+    """Open a capture file, or standard input for `-`. Messages call it `name`, if given."""
     with ExitStack() as stack:
-        piped = path == STANDARD_STREAM
-        name = "standard input" if piped else str(path)
+        piped, name = path == STANDARD_STREAM, name or name_of(path)
         try:
             file = stack.enter_context(
-                open(sys.stdin.fileno() if piped else path, "rb", closefd=not piped)
+                open(sys.stdin.fileno() if piped else path, "rb", _PEEKED_BYTES, closefd=not piped)
             )
             capture = Capture(file, name)
         except OSError as error:

@@ -14,7 +14,8 @@ from sharekit.ingest.capture.dissector import END, HEADER, START, STOP
 from sharekit.ingest.capture.envelope import Interface
 from sharekit.ingest.capture.network import route_length
 from sharekit.ingest.capture.octets import Bytes, Integers, load8, load_be32, u8, u16
-from sharekit.ingest.capture.reader import Capture
+from sharekit.ingest.capture.overlap import overlapped
+from sharekit.ingest.capture.reader import Batch, Capture
 
 ICMP, TCP, UDP, ICMPV6, SCTP, UDP_LITE = 1, 6, 17, 58, 132, 136
 FIN, SYN, RST, PSH, ACK, URG = 1, 2, 4, 8, 16, 32
@@ -39,17 +40,15 @@ _LOOSE_ROUTE, _STRICT_ROUTE = 131, 137
 
 
 def read_tuples(capture: Capture, *, outer: bool = False) -> Iterator[Integers]:
-    """Batches of rows, each valid until the next. A tunnel's contents count, unless `outer`."""
-    layers = dissector.empty_layers()
-    interfaces = np.empty((0, 3), np.int64)
-    rows = np.empty((0, COLUMNS), np.int64)
-    for batch in capture.batches():
-        if new := capture.interfaces[len(interfaces) :]:
-            interfaces = np.vstack([interfaces, [*map(_describe, new)]])
-        if len(rows) < len(batch.packets):
-            rows = np.empty((2 * len(batch.packets), COLUMNS), np.int64)
-        options = (capture.is_pcapng, outer)
-        yield rows[: _summarize(batch.data, batch.packets, interfaces, *options, layers, rows)]
+    """Batches of rows. A tunnel's contents count, unless `outer`."""
+
+    def summarize(described: tuple[Batch, Integers]) -> Integers:
+        batch, interfaces = described
+        rows = np.empty((len(batch.packets), COLUMNS), np.int64)
+        rest = (interfaces, capture.is_pcapng, outer, dissector.empty_layers(), rows)
+        return rows[: _summarize(batch.data, batch.packets, *rest)]
+
+    yield from overlapped(summarize, _with_interfaces(capture))
     if capture.packets_read and all(i.first_header == expect.UNKNOWN for i in capture.interfaces):
         raise InputError(
             f"no packet in {capture.name} is understood: its link type is "
@@ -58,9 +57,19 @@ def read_tuples(capture: Capture, *, outer: bool = False) -> Iterator[Integers]:
         )
 
 
-def _describe(interface: Interface) -> tuple[int, int, int]:
+def _with_interfaces(capture: Capture) -> Iterator[tuple[Batch, Integers]]:
+    interfaces = np.empty((0, 4), np.int64)
+    for batch in capture.batches():
+        if new := capture.interfaces[len(interfaces) :]:
+            interfaces = np.vstack([interfaces, [*map(_describe, new)]])
+        yield batch, interfaces
+
+
+def _describe(interface: Interface) -> tuple[int, int, int, int]:
+    ticks_per_second = min(interface.ticks_per_second, 2**62)
+    whole_tick_ns = 0 if SECOND % ticks_per_second else SECOND // ticks_per_second
     offset_s = max(-LAST_SECOND, min(interface.offset_s, LAST_SECOND))
-    return interface.first_header, min(interface.ticks_per_second, 2**62), offset_s
+    return interface.first_header, ticks_per_second, whole_tick_ns, offset_s
 
 
 @kernel
@@ -80,19 +89,22 @@ def _summarize(
         packet = data[record[records.OFFSET] : record[records.OFFSET] + record[records.CAPTURED]]
         depth, _ = dissector.dissect(packet, record[records.WIRE], interface[0], layers)
         if _fill(row, packet, layers[:depth], outer):
-            row[TIME] = _time(record, interface[1], interface[2], pcapng)
+            row[TIME] = _time(record, interface[1], interface[2], interface[3], pcapng)
             row[WIRE] = record[records.WIRE]
             count += 1
     return count
 
 
 @inlined
-def _time(record: Integers, ticks_per_second: int, offset_s: int, pcapng: bool) -> int:
+def _time(
+    record: Integers, ticks_per_second: int, whole_tick_ns: int, offset_s: int, pcapng: bool
+) -> int:
     seconds, ticks = int(record[records.TIME_HIGH]), int(record[records.TIME_LOW])
     if pcapng:
         seconds, ticks = divmod((seconds & 0x7FFFFFFF) << 32 | ticks, ticks_per_second)
         seconds = max(0, min(min(seconds, 2 * LAST_SECOND) + offset_s, LAST_SECOND))
-    # Exact for every decimal clock down to nanoseconds.
+    if whole_tick_ns:
+        return seconds * SECOND + ticks * whole_tick_ns
     return seconds * SECOND + int(ticks * (SECOND / ticks_per_second))
 
 

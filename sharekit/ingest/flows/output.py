@@ -14,6 +14,7 @@ import numpy as np
 
 from sharekit.errors import OutputError, UsageError
 from sharekit.files import atomic_write
+from sharekit.ingest.capture.overlap import overlapped
 from sharekit.ingest.flows.columns import Addresses, Block, Column, Names
 from sharekit.ingest.flows.spelling import spell
 
@@ -45,10 +46,15 @@ def write_into(file: BinaryIO, path: Path, blocks: Iterable[Block]) -> None:
 
 
 def write_csv(write: Callable[[bytes | memoryview], object], blocks: Iterable[Block]) -> None:
-    for number, block in enumerate(blocks):
-        if number == 0:
-            write(",".join(block).encode() + b"\n")
-        write(spell(map(_quoted, block.values())).data)
+    blocks = iter(blocks)
+    first = next(blocks)
+    write(",".join(first).encode() + b"\n")
+    for lines in overlapped(_lines, itertools.chain([first], blocks)):
+        write(lines)
+
+
+def _lines(block: Block) -> memoryview:
+    return spell(map(_quoted, block.values())).data
 
 
 def write_standard_output(blocks: Iterable[Block]) -> None:
