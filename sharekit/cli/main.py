@@ -40,7 +40,7 @@ def main() -> None:
 def _tune_process() -> None:
     atexit.register(gc.freeze)  # Collecting garbage at exit would take a tenth of a short run.
     # Most of a short run is imports, whose objects all stay alive.
-    gc.set_threshold(50_000)
+    gc.set_threshold(100_000)
     # Arrow's own allocator keeps freed memory that TensorFlow could use.
     os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
     # Dask would print a traceback beside our message.
