@@ -1,6 +1,6 @@
 """One step of tensorflow-privacy on the networks in FOLDER. Runs in its own environment.
 
-Its fast clipping knows dense layers only, so the others take its general path, with and without XLA.
+Its fast clipping knows dense layers only. The others take its general path, with and without XLA.
 """
 
 import json
