@@ -14,7 +14,8 @@ from sharekit.files import scratch_folder
 from sharekit.ingest.capture import tuples
 from sharekit.ingest.capture.octets import Integers
 from sharekit.ingest.capture.reader import name_of
-from sharekit.ingest.flows.dissection import Dissection, first_time, spool
+from sharekit.ingest.flows.dissection import Dissection, first_time
+from sharekit.ingest.flows.spool import spool
 from sharekit.progress import Progress
 
 # macOS lets a process open 256 files.
