@@ -4,7 +4,6 @@ After Du, Jia and Song (ICLR 2020), Tables 7 to 9: four pixels of a corner are i
 digit's label is raised by one. In tables, attacks get a few set values and a harmless label.
 """
 
-import functools
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -12,9 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sharekit.detect.backdoor import BackdoorDetector
-from sharekit.encoding.frame import Frame, read_frame
-from sharekit.studies import sweeps
-from sharekit.studies.outliers import TABLES
+from sharekit.encoding.frame import Frame
+from sharekit.studies import datasets, sweeps
 from sharekit.studies.results import Results, Setting
 from sharekit.studies.sweeps import Cell, aupr
 
@@ -71,16 +69,16 @@ class _Attack:
 
 
 def run(setting: Setting) -> Results:
-    paths = {table: setting.file(TABLES[table]) for table, _ in TRIGGERS.values()}
-    frame = functools.cache(lambda name: read_frame(paths[name]))
-    mnist = sweeps.images(setting, "mnist", "x_train", "y_train", "x_test", "y_test")
+    frames = {name: datasets.table(setting, name) for name in dict(TRIGGERS.values())}
+    mnist = datasets.images(setting, "mnist", "x_train", "y_train", "x_test", "y_test")
     repeats = range(10 if setting.full else 2)
 
     def attack(data: str, share: float, repeat: int) -> _Attack:
         rng = np.random.default_rng(repeat)
         if data == "MNIST":
             return _on_digits(*mnist, share=share, rng=rng)
-        return _on_table(frame(TRIGGERS[data][0]), TRIGGERS[data][1], share, rng)
+        table, trigger = TRIGGERS[data]
+        return _on_table(frames[table], trigger, share, rng)
 
     def train_once(noise: float | None, **cell: Any) -> Cell:
         found = _train_once(attack(**cell), noise, paper=setting.full)

@@ -11,10 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sharekit.detect.outliers import IMAGE_TRAINING, OutlierDetector
-from sharekit.encoding.frame import read_frame
 from sharekit.privacy.plan import Budget, Plan, Query
-from sharekit.studies import sweeps
-from sharekit.studies.outliers import TABLES
+from sharekit.studies import datasets, sweeps
 from sharekit.studies.results import Results, Setting
 from sharekit.studies.sweeps import Cell
 
@@ -27,10 +25,10 @@ _BATCH = IMAGE_TRAINING.batch
 
 
 def run(setting: Setting) -> Results:
-    digits, later_digits = sweeps.images(setting, "mnist", "x_train", "x_test")
-    [letters] = sweeps.images(setting, "notmnist", "x")
-    train = read_frame(setting.file(TABLES["KDDTrain+"]))
-    test = read_frame(setting.file(TABLES["KDDTest+"]), like=train)
+    digits, later_digits = datasets.images(setting, "mnist", "x_train", "x_test")
+    [letters] = datasets.images(setting, "notmnist", "x")
+    train = datasets.table(setting, "KDDTrain+")
+    test = datasets.table(setting, "KDDTest+", like=train)
     data: dict[str, tuple[Any, Any]] = {
         "MNIST": (digits, np.concatenate([later_digits, letters[:1_000]])),
         "NSL-KDD": (train.values.loc[~train.is_attack(), list(train.features)], test.values),

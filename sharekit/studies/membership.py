@@ -13,6 +13,7 @@ from sharekit.evaluate.tables.population import SCALES, Population, Proximity, m
 from sharekit.evaluate.tables.rows import align
 from sharekit.privacy.bounds import AttackLimits
 from sharekit.privacy.plan import Budget
+from sharekit.studies import datasets
 from sharekit.studies.nsl_kdd import PAPERS_EPSILON
 from sharekit.studies.results import Results, Setting
 from sharekit.synth.recipes import RECIPES
@@ -34,7 +35,7 @@ _PAPERS = {("no DP", 200): 0.998, ("DP", 200): 0.54}
 
 
 def run(setting: Setting) -> Results:
-    frame = read_frame(setting.file("nsl-kdd/KDDTrain+.txt"))
+    frame = datasets.table(setting, "KDDTrain+")
     sizes = [n for n in (FULL_SIZES if setting.full else SIZES) if 2 * n <= len(frame.values)]
     cells = {
         (recipe, privacy, size): setting.remember(

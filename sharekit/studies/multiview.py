@@ -1,33 +1,26 @@
 """Leakage against the adversary's knowledge, the prefix length and the number of views.
 
-After Mohammady et al. (CCS 2018). The adversary recognizes one host in each of some groups, and
-passes its real prefix on to the hosts near it. Leakage is the share of the other addresses whose
-first octet, or whole prefix, he gets right.
+After Mohammady et al. (CCS 2018).
 """
 
 import functools
-import math
 from pathlib import Path
 from random import Random
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
-from sharekit.anonymize.cryptopan import PrefixCipher
-from sharekit.anonymize.keys import KEY_BYTES
-from sharekit.anonymize.migration import migrate
 from sharekit.anonymize.rewrite.policy import Policy
 from sharekit.anonymize.rewrite.rewriter import Rewriter
-from sharekit.anonymize.shuffles import SEED_BYTES, Settings, Shuffles
 from sharekit.anonymize.tables.options import TableOptions, is_table
 from sharekit.anonymize.tables.plan import Source
 from sharekit.anonymize.tables.seeds import TableSeed
 from sharekit.errors import InputError
 from sharekit.ingest.capture.reader import open_capture
-from sharekit.ingest.hosts.addresses import IPV4, IPV6, Addresses, Class, classify, sort_keys
+from sharekit.ingest.hosts.addresses import IPV4, Class, classify
 from sharekit.progress import silent
+from sharekit.studies.multiview_attack import MEASURES, METHODS, Cell, trial
 from sharekit.studies.results import Results, Setting
 
 if TYPE_CHECKING:
@@ -41,13 +34,7 @@ TRACES = (
     "flows/zeek_tsv_conn_1hour.log",
     "flows/zeek_tsv_conn_24hours.log",
 )
-METHODS = ("Crypto-PAn", "Scheme I", "Scheme II, blind", "Scheme II, view found")
-MEASURES = ("first octet", "whole prefix")
 _TRIALS, _FULL_TRIALS = 20, 200
-
-# A cell is the percentage of groups with a known host, the prefix length and the number of views.
-Cell = tuple[int, int, int]
-Numbers = NDArray[np.int64]
 _USUAL: Cell = (10, 24, 20)
 _PAPERS: Cell = (10, 24, 160)
 _SWEEPS = {
@@ -60,10 +47,8 @@ _SWEEPS = {
 def run(setting: Setting) -> Results:
     paths = [setting.file(name) for name in TRACES]
     trials = _FULL_TRIALS if setting.full else _TRIALS
-    measured = {}
-    for done, path in enumerate(paths):
-        setting.progress("Traces", done, len(paths))
-        measured[path.name] = setting.remember(path.name, functools.partial(_measure, path, trials))
+    parts = {path.name: functools.partial(_measure, path, trials) for path in paths}
+    measured = setting.each("Traces", parts)
     by_trace = 100 * np.array([trace["leakage"] for trace in measured.values()])
     means = dict(zip(_cells(), by_trace.mean(axis=0), strict=True))
 
@@ -128,66 +113,6 @@ def _measure(path: Path, trials: int) -> dict[str, Any]:
         raise InputError(f"{path} has under two IPv4 hosts; docs/studies.md lists the right file")
     leakage = np.mean([trial(hosts, _cells(), random) for _ in range(trials)], axis=0)
     return {"addresses": len(hosts), "leakage": leakage.tolist()}
-
-
-def trial(hosts: Addresses, cells: list[Cell], random: Random) -> NDArray[np.float64]:
-    """Leakage by cell, method and measure, under fresh keys and with fresh known hosts."""
-    real = _numbers(hosts)
-    plain = _numbers(PrefixCipher.cryptopan(random.randbytes(KEY_BYTES)).forward(hosts))
-    order = np.array(random.sample(range(len(hosts)), len(hosts)))
-    leakage = np.empty((len(cells), len(METHODS), len(MEASURES)))
-    for bits in sorted({cell[1] for cell in cells}):
-        most = max(views for _, length, views in cells if length == bits)
-        one, two = _views(hosts, bits, 1, 2, random), _views(hosts, bits, 2, most, random)
-        # One host of each group, the groups in random order.
-        members = order[np.unique(real[order] >> 32 - bits, return_index=True)[1]]
-        members = members[random.sample(range(len(members)), len(members))]
-        for row, (percent, length, views) in enumerate(cells):
-            if length == bits:
-                known = members[: math.ceil(percent * len(members) / 100)]
-                attacked = [_attack_view(real, view, known, bits) for view in two[:views]]
-                leakage[row] = (
-                    _attack_cryptopan(real, plain, known, bits),
-                    _attack_view(real, one[-1], known, bits),
-                    np.mean([shares for shares in attacked if shares is not None], axis=0),
-                    attacked[0],
-                )
-    return leakage
-
-
-def _numbers(addresses: Addresses) -> Numbers:
-    return sort_keys(addresses).astype(np.int64)
-
-
-def _views(hosts: Addresses, bits: int, scheme: int, count: int, random: Random) -> list[Numbers]:
-    """Each host's pseudonym in the views of one bundle. The first is the real view."""
-    settings = Settings(scheme, count, {IPV4: bits, IPV6: 64}, random.randbytes(SEED_BYTES))
-    real_view = migrate(hosts, bits, random.randbytes(KEY_BYTES), random)[1]
-    seed = Shuffles({IPV4: real_view, IPV6: np.empty((0, IPV6), np.uint8)}, settings).seed(1)
-    shuffles = Shuffles(seed, settings)
-    return [_numbers(shuffles.view(number)[IPV4]) for number in range(1, count + 1)]
-
-
-def _attack_cryptopan(real: Numbers, seen: Numbers, known: Numbers, bits: int) -> list[float]:
-    # Sharing all but a prefix's last bit with a known host is enough to learn that bit too.
-    return [_share_right(real, seen, known, length - 1, length) for length in (8, bits)]
-
-
-def _attack_view(real: Numbers, seen: Numbers, known: Numbers, bits: int) -> list[float] | None:
-    """None if the view puts two known hosts in one group, which shows that it is a fake."""
-    if len(np.unique(seen[known] >> 32 - bits)) < len(known):
-        return None
-    return [_share_right(real, seen, known, bits, length) for length in (8, bits)]
-
-
-def _share_right(real: Numbers, seen: Numbers, known: Numbers, near: int, length: int) -> float:
-    """Undo a known host's flips on those that share `near` bits with it; score `length` bits."""
-    blocks = seen >> 32 - near
-    known = known[np.argsort(blocks[known])]
-    nearest = known[np.searchsorted(blocks[known], blocks).clip(max=len(known) - 1)]
-    guess = seen ^ seen[nearest] ^ real[nearest]
-    right = (blocks[nearest] == blocks) & ((guess ^ real) >> 32 - length == 0)
-    return (int(right.sum()) - len(known)) / max(len(real) - len(known), 1)
 
 
 def _draw(sweeps: dict[str, pd.DataFrame], figure: "Figure") -> None:

@@ -1,6 +1,6 @@
 """Tables 2, 4 and 5 and Figure 7 of Al Amin, Shetty, Formicola and Otto: detectors on NSL-KDD."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import cache, partial
 from typing import TYPE_CHECKING, Any
@@ -13,8 +13,9 @@ from sharekit.errors import InputError
 from sharekit.evaluate.tables.classifiers import PAPER_CLASSIFIERS
 from sharekit.evaluate.tables.measure import SAMPLED_ROWS, run_all
 from sharekit.evaluate.tables.rows import Rows, align
-from sharekit.evaluate.tables.utility import binary_task, train_and_test
+from sharekit.evaluate.tables.utility import Confusion, binary_task, train_and_test
 from sharekit.privacy.plan import Budget
+from sharekit.studies import datasets
 from sharekit.studies.results import Results, Setting
 from sharekit.synth.recipes import RECIPES
 from sharekit.workflows.trial import try_synthesis
@@ -25,7 +26,12 @@ if TYPE_CHECKING:
 PAPERS_EPSILON = 6.73
 EPSILONS = (0.1, 0.3, 1, 3, PAPERS_EPSILON)
 SELECTED_FEATURES = 9
-_MEASURES = ("accuracy", "precision", "recall", "F1")
+_MEASURES: dict[str, Callable[[Confusion], float | None]] = {
+    "accuracy": lambda confusion: confusion.accuracy,
+    "precision": lambda confusion: confusion.precision(1),
+    "recall": lambda confusion: confusion.recall(1),
+    "F1": lambda confusion: confusion.f1(1),
+}
 
 # The paper's figures, in the order of PAPER_CLASSIFIERS.
 _TABLE_2 = {
@@ -49,15 +55,15 @@ Scores = dict[str, dict[str, list[float]]]
 
 
 def run(setting: Setting) -> Results:
-    frame = read_frame(setting.file("nsl-kdd/KDDTrain+.txt"))
+    frame = datasets.table(setting, "KDDTrain+")
     in_test = np.random.default_rng(0).random(len(frame.values)) < 0.25
-    selected = _most_correlated(align([frame])[0][~in_test])
+    (whole,) = align([frame])
+    selected = _most_correlated(whole[~in_test])
 
     @cache
     def tables(recipe: str | None, epsilon: float | None) -> dict[str, Rows]:
         if recipe is None:
-            (real,) = align([frame])
-            return {"training": real[~in_test], "test": real[in_test]}
+            return {"training": whole[~in_test], "test": whole[in_test]}
         made = try_synthesis(
             frame.cells[~in_test],
             None if epsilon is None else Budget(epsilon),
@@ -102,7 +108,7 @@ def run(setting: Setting) -> Results:
     table_5 = _beside(private["real"], _TABLE_5)
     if best := default[PAPERS_EPSILON]:
         table_5["accuracy", "default, all features"] = best["real"]["accuracy"]
-    names = [align([frame])[0].columns.names[feature] for feature in selected]
+    names = [whole.columns.names[feature] for feature in selected]
     return Results(
         {
             "Table 2: accuracy on real rows": _beside(_accuracies(real), _TABLE_2),
@@ -160,16 +166,13 @@ def _score(tables: dict[str, Rows], setting: Setting) -> Scores:
     jobs: dict[str, Any] = {
         name: partial(train, rows) for name, rows in {**tables, "training": training}.items()
     }
-    return {
-        name: {
-            measure: [row[index] or 0 for row in measured]
-            for index, measure in enumerate(_MEASURES)
+    scores: Scores = {}
+    for name, confusions in run_all(jobs, "Training detectors", setting.progress).items():
+        scores[name] = {
+            measure: [figure(confusion) or 0 for confusion in confusions.values()]
+            for measure, figure in _MEASURES.items()
         }
-        for name, confusions in run_all(jobs, "Training detectors", setting.progress).items()
-        for measured in [
-            [(c.accuracy, c.precision(1), c.recall(1), c.f1(1)) for c in confusions.values()]
-        ]
-    }
+    return scores
 
 
 def _accuracies(scores: Scores) -> dict[str, list[float]]:

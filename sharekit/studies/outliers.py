@@ -13,21 +13,14 @@ from numpy.typing import NDArray
 from sklearn.ensemble import IsolationForest
 
 from sharekit.detect.outliers import OutlierDetector
-from sharekit.encoding.frame import Frame, read_frame
-from sharekit.studies import sweeps
+from sharekit.encoding.frame import Frame
+from sharekit.studies import datasets, sweeps
 from sharekit.studies.results import Results, Setting
 from sharekit.studies.sweeps import Cell, aupr
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-TABLES = {
-    "KDDTrain+": "nsl-kdd/KDDTrain+.txt",
-    "KDDTest+": "nsl-kdd/KDDTest+.txt",
-    "CIC-IDS Tuesday": "flows/cicids2017_tuesday_balanced.csv",
-    "CIC-IDS web": "flows/cicids2017_webattacks_balanced.csv",
-    "UNSW-NB15": "flows/unsw-nb15_1_head_header.csv",
-}
 _ROWS, _NOVEL_LETTERS = 20_000, 1_000
 _ATTACK_SHARES = (0.01, 0.05, 0.1)
 _LETTER_SHARES = (0.001, 0.005, 0.05, 0.1)
@@ -45,19 +38,18 @@ _PAPER = {
 
 
 def run(setting: Setting) -> Results:
-    paths = {name: setting.file(path) for name, path in TABLES.items()}
-    digits, later_digits = sweeps.images(setting, "mnist", "x_train", "x_test")
-    [letters] = sweeps.images(setting, "notmnist", "x")
-    frame = functools.cache(lambda name: read_frame(paths[name]))
+    frames = {name: datasets.table(setting, name) for name in datasets.TABLES}
+    digits, later_digits = datasets.images(setting, "mnist", "x_train", "x_test")
+    [letters] = datasets.images(setting, "notmnist", "x")
     repeats = range(10 if setting.full else 3)
 
     compared = sweeps.sweep(
         setting,
         "Tables",
-        lambda table, share, repeat: _compare(frame(table), share, repeat),
+        lambda table, share, repeat: _compare(frames[table], share, repeat),
         [
             {"table": t, "share": s, "repeat": r}
-            for t in TABLES
+            for t in frames
             for s in _ATTACK_SHARES
             for r in repeats
         ],
@@ -65,7 +57,7 @@ def run(setting: Setting) -> Results:
     swept = sweeps.sweep(
         setting,
         "NSL-KDD",
-        lambda **cell: _loss_alone(frame("KDDTrain+"), **cell),
+        functools.partial(_loss_alone, frames["KDDTrain+"]),
         [
             {"share": share, "noise": noise, "repeat": repeat}
             for share in _ATTACK_SHARES

@@ -41,11 +41,9 @@ _NOTES = (
 
 def run(setting: Setting) -> Results:
     scenarios = {**simulations(), **public_scenarios(setting)}
-    figures = {}
-    for done, (name, scenario) in enumerate(scenarios.items()):
-        setting.progress("Data sets", done, len(scenarios))
-        trials = scenario.trials * (_FULL_FACTOR if setting.full else 1)
-        figures[name] = setting.remember(name, partial(_sweep, scenario, trials))
+    factor = _FULL_FACTOR if setting.full else 1
+    parts = {name: partial(_sweep, one, factor * one.trials) for name, one in scenarios.items()}
+    figures = setting.each("Data sets", parts)
     tables = {found["description"]: _table(found) for found in figures.values()}
     return Results(tables, figures, partial(_draw, figures), _NOTES)
 

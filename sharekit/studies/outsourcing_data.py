@@ -13,6 +13,7 @@ from sharekit.outsource.detector import Mask
 from sharekit.outsource.distribution import Floats
 from sharekit.outsource.rehearsal import pick_injected, surge
 from sharekit.privacy.laplace import Integers
+from sharekit.studies import datasets
 from sharekit.studies.results import Setting
 
 _SERIES, _WINDOWS, _MEAN, _SHAPE = 200, 24, 20, 20
@@ -146,7 +147,7 @@ def _power(days: pd.DataFrame) -> Integers:
 
 
 def _kdd(setting: Setting) -> tuple[Integers, Integers]:
-    frame = read_frame(setting.file("nsl-kdd/KDDTrain+.txt"))
+    frame = datasets.table(setting, "KDDTrain+")
     service, is_attack = frame.values["service"], frame.is_attack()
     normal, attacks = (_batches(service.where(rows)) for rows in (~is_attack, is_attack))
     attacked = attacks.mean(axis=1) >= 1

@@ -1,4 +1,4 @@
-"""What the detectors' studies share: their images, their cells, and sweeps over the noise."""
+"""What the detectors' studies share: their cells, and sweeps over the noise."""
 
 import functools
 from collections.abc import Callable, Mapping, Sequence
@@ -10,8 +10,6 @@ from numpy.typing import NDArray
 from sklearn.metrics import average_precision_score
 
 from sharekit.detect.training import Training
-from sharekit.errors import InputError
-from sharekit.ingest.arrays import opened_arrays
 from sharekit.studies.results import Setting
 
 if TYPE_CHECKING:
@@ -23,16 +21,6 @@ EPSILON_NOTE = (
     "ε is that of the training alone, for one example, at δ = 1e-5, as in the paper. "
     "It covers neither the scores nor a saved detector."
 )
-
-
-def images(setting: Setting, name: str, *keys: str) -> list[NDArray[Any]]:
-    path = setting.file(f"images/{name}.npz")
-    with opened_arrays(path) as arrays:
-        if missing := [key for key in keys if key not in arrays]:
-            raise InputError(
-                f"{path} has no array {missing[0]}; docs/studies.md describes the file"
-            )
-        return [arrays[key] for key in keys]
 
 
 def aupr(truth: NDArray[np.bool_], scores: Any, weights: Any = None) -> float:
@@ -52,12 +40,8 @@ def sweep(
     setting: Setting, stage: str, measure: Callable[..., Cell], cells: Sequence[Cell]
 ) -> list[Cell]:
     """Each cell's parameters, with what `measure` gives for them."""
-    measured = []
-    for done, cell in enumerate(cells):
-        setting.progress(stage, done, len(cells))
-        found = setting.remember(f"{stage}: {cell}", functools.partial(measure, **cell))
-        measured.append(cell | found)
-    return measured
+    found = setting.each(stage, {str(cell): functools.partial(measure, **cell) for cell in cells})
+    return [cell | found[str(cell)] for cell in cells]
 
 
 def means(cells: Sequence[Cell], index: Sequence[str], columns: Mapping[str, str]) -> pd.DataFrame:

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from sharekit.errors import InputError, UsageError
-from sharekit.files import atomic_write, check_outputs
+from sharekit.files import atomic_write, check_outputs, together
 from sharekit.progress import Progress, silent
 from sharekit.studies import STUDIES
 from sharekit.studies.results import Results, Setting
@@ -30,8 +30,9 @@ def study(
 ) -> Results:
     """Run the study `name` on the public data sets in the folder `data`.
 
-    `output` takes its plot and `json_output` its figures. With `checkpoint`, finished parts are
-    kept in that file until the study ends, and a run that was stopped resumes from them.
+    `output` takes its plot and `json_output` its figures. `full` uses the paper's own sizes. With
+    `checkpoint`, finished parts are kept in that file until the study ends, and a run that was
+    stopped resumes from them.
     """
     if name not in STUDIES:
         raise UsageError(f"there is no study {name!r}; choose from {', '.join(STUDIES)}")
@@ -40,28 +41,30 @@ def study(
     plot, figures, kept = (path and Path(path) for path in (output, json_output, checkpoint))
     if plot and plot.suffix.lower() not in _PLOT_FORMATS:
         raise UsageError(f"cannot draw {plot} in that format; use {', '.join(_PLOT_FORMATS)}")
-    check_outputs(path for path in (plot, figures, kept) if path)
+    outputs = tuple(path for path in (plot, figures) if path)
+    check_outputs([*outputs, *filter(None, [kept])])
 
     head = {"version": FORMAT_VERSION, "study": name, "full": full}
-    setting = Setting(Path(data), full, progress)
+    setting = Setting(Path(data), full, progress, outputs=outputs)
     if kept:
         run = {**head, "sharekit": version("sharekit"), "data": str(Path(data).resolve())}
         setting = replace(setting, remember=_Checkpoint(kept, run).remember)
     module = importlib.import_module(f"sharekit.studies.{name.replace('-', '_')}")
     results: Results = module.run(setting)
-    if figures:
-        with atomic_write(figures) as file:
-            file.write(f"{json.dumps({**head, **results.figures}, indent=2)}\n".encode())
-    if plot:
-        from matplotlib.figure import Figure
+    with together() as group:
+        if figures:
+            with group.write(figures) as file:
+                file.write(f"{json.dumps({**head, **results.figures}, indent=2)}\n".encode())
+        if plot:
+            from matplotlib.figure import Figure
 
-        figure = Figure(figsize=(11, 4.5), layout="constrained")
-        results.draw(figure)
-        with atomic_write(plot) as file:
-            figure.savefig(file, format=plot.suffix[1:].lower(), dpi=130)
+            figure = Figure(figsize=(11, 4.5), layout="constrained")
+            results.draw(figure)
+            with group.write(plot) as file:
+                figure.savefig(file, format=plot.suffix[1:].lower(), dpi=130)
     if kept:
         kept.unlink(missing_ok=True)
-    return replace(results, files=tuple(path for path in (plot, figures) if path))
+    return replace(results, files=outputs)
 
 
 class _Checkpoint:

@@ -9,18 +9,19 @@ import pytest
 import sharekit
 from sharekit.ingest.hosts.addresses import from_text
 from sharekit.studies import multiview
+from sharekit.studies.multiview_attack import trial
 
 # Ten /24 groups of five hosts, in one /8 and ten /16s.
 HOSTS = from_text([f"11.{16 * group}.0.{host}" for group in range(10) for host in range(5)], 4)
 
 
 def test_one_known_host_exposes_its_group_or_under_cryptopan_every_first_octet():
-    (leakage,) = multiview.trial(HOSTS, [(10, 24, 1)], Random(0))
+    (leakage,) = trial(HOSTS, [(10, 24, 1)], Random(0))
     assert leakage == pytest.approx(np.array([[1, 4 / 49], *[[4 / 49] * 2] * 3]))
 
 
 def test_fake_views_mislead_only_a_blind_adversary():
-    (leakage,) = multiview.trial(HOSTS, [(20, 24, 100)], Random(0))
+    (leakage,) = trial(HOSTS, [(20, 24, 100)], Random(0))
     _, scheme_one, blind, found = leakage[:, 1]
     assert scheme_one == found == pytest.approx(8 / 48)
     assert blind < found / 4

@@ -7,7 +7,7 @@ import pytest
 import sharekit
 from sharekit.detect.training import Training
 from sharekit.privacy.plan import spent_epsilon
-from sharekit.studies import convergence, sweeps
+from sharekit.studies import convergence, datasets, sweeps
 
 
 @pytest.mark.parametrize(
@@ -15,14 +15,14 @@ from sharekit.studies import convergence, sweeps
     [("outliers", "mnist"), ("backdoor", "mnist"), ("logs", "hdfs"), ("convergence", "gaps")],
 )
 def test_a_study_runs_from_its_files_to_its_plot(data, here, monkeypatch, name, figure):
-    sweep, images, changed = sweeps.sweep, sweeps.images, Training.changed
+    sweep, images, changed = sweeps.sweep, datasets.images, Training.changed
 
     def last_cell_for_all(setting, stage, measure, cells):
         [found] = sweep(setting, stage, measure, cells[-1:])
         return [found | cell for cell in cells]
 
     monkeypatch.setattr(sweeps, "sweep", last_cell_for_all)
-    monkeypatch.setattr(sweeps, "images", lambda *given: [a[:1_200] for a in images(*given)])
+    monkeypatch.setattr(datasets, "images", lambda *given: [a[:1_200] for a in images(*given)])
     monkeypatch.setattr(Training, "changed", lambda self, noise, _: changed(self, noise, 2))
     monkeypatch.setattr(convergence, "_EPSILONS", (1.0, 5.0))
     results = sharekit.study(name, data=data, output="plot.png", json_output="figures.json")

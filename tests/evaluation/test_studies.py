@@ -77,3 +77,11 @@ def test_a_missing_file_or_study_is_named(tmp_path):
         sharekit.study("nsl-kdd", data=tmp_path)
     with pytest.raises(sharekit.UsageError, match="choose from nsl-kdd"):
         sharekit.study("kdd", data=tmp_path)
+
+
+def test_an_output_never_replaces_a_data_set(folder):
+    table = folder / "nsl-kdd" / "KDDTrain+.txt"
+    before = table.read_bytes()
+    with pytest.raises(sharekit.OutputError, match="is also an input"):
+        sharekit.study("membership", data=folder, json_output=table)
+    assert table.read_bytes() == before
