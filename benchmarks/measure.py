@@ -9,13 +9,12 @@ from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
-import platformdirs
-
 from benchmarks import meter
 from benchmarks.cluster import Cluster, loopback_cluster
 from benchmarks.inputs.store import Store
 from benchmarks.jobs import Feature, Peer, Program, SkippedError
 from benchmarks.meter import Figures
+from sharekit.files import cache_folder
 
 COMMAND, LIBRARY = "command", "library"
 # Runs that have taken this long in all are not repeated further.
@@ -87,4 +86,4 @@ class Bench:
 
 
 def _kernels() -> set[Path]:
-    return set(platformdirs.user_cache_path("sharekit").glob("kernels/*"))
+    return set(cache_folder().glob("kernels/*"))

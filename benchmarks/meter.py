@@ -12,6 +12,7 @@ from benchmarks.jobs import FailedError, Program, SkippedError
 
 LIMIT_S = 1_200
 _TIMED_OUT = 124
+_PEAK = ".peak"
 Figures = dict[str, float]
 
 
@@ -24,7 +25,7 @@ def run(program: Program, folder: Path) -> tuple[Figures, str]:
     for path in program.copies:
         shutil.copy(path, folder)
     # A direct child's peak would start at this process's own, so GNU time stands in between.
-    peak = folder / ".peak"
+    peak = folder / _PEAK
     metered = ["time", "-f", "%M", "-o", peak, "timeout", "--foreground", str(LIMIT_S), *words]
     environment = os.environ | {"PYTHONPATH": str(ROOT), "SHAREKIT_HOME": str(folder / ".home")}
     wall_s, cpu_s = time.perf_counter(), _children_cpu_s()
@@ -49,4 +50,5 @@ def _children_cpu_s() -> float:
 
 
 def _holds_something(path: Path) -> bool:
-    return any(file.is_file() and file.stat().st_size for file in (path, *path.rglob("*")))
+    files = (file for file in (path, *path.rglob("*")) if file.name != _PEAK and file.is_file())
+    return any(file.stat().st_size for file in files)

@@ -1,7 +1,6 @@
 """Where inputs are found, and where those that are made are kept."""
 
 import functools
-import shutil
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
@@ -25,6 +24,15 @@ class Store:
                 return path.resolve()
         raise SkippedError(f"it needs {name} under --data")
 
+    def keep(self, name: str, write: Callable[[Path], None]) -> Path:
+        """A file or folder that is written unless it is there, and appears only when whole."""
+        path = self.folder / name
+        if not path.exists():
+            with tempfile.TemporaryDirectory(dir=self.folder) as unfinished:
+                write(Path(unfinished, name))
+                Path(unfinished, name).rename(path)
+        return path
+
 
 def kept(suffix: str = "") -> Callable[[Callable[..., None]], Callable[..., Path]]:
     """Turn `write(path, store, *sizes)` into `get(store, *sizes)`, which writes only once."""
@@ -32,12 +40,8 @@ def kept(suffix: str = "") -> Callable[[Callable[..., None]], Callable[..., Path
     def decorate(write: Callable[..., None]) -> Callable[..., Path]:
         @functools.wraps(write)
         def get(store: Store, *sizes: object) -> Path:
-            path = store.folder / ("-".join(map(str, (write.__name__, *sizes))) + suffix)
-            if not path.exists():
-                with tempfile.TemporaryDirectory(dir=store.folder) as unfinished:
-                    write(Path(unfinished, path.name), store, *sizes)
-                    shutil.move(Path(unfinished, path.name), path)
-            return path
+            name = "-".join(map(str, (write.__name__, *sizes))) + suffix
+            return store.keep(name, lambda path: write(path, store, *sizes))
 
         return get
 
