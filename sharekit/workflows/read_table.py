@@ -49,12 +49,13 @@ def read_table(
     claim = Claim.beside(paths[0]) if len(paths) == 1 else None
     if label is None and claim:
         label = claim.label
-    frame = read_frame(data, schema=schema, label=label, like=like and like._frame, header=header)
+    other = like._frame if like else None
+    frame = read_frame(data, schema=schema, label=label, like=other, header=header)
     if like is None:
         invented = set(map(frame.column_called, claim.invented if claim else ()))
         features = [name for name in frame.features if name not in invented]
     else:
-        features = list(like.features)
+        features = list(like.features.columns)
     if missing := [name for name in features if name not in frame.values]:
         raise InputError(
             f"{frame.name} lacks {len(missing)} of the other table's features, starting with "
