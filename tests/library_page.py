@@ -10,7 +10,8 @@ import re
 import textwrap
 from itertools import pairwise
 from pathlib import Path
-from types import UnionType
+from types import NoneType, UnionType
+from typing import Literal, Union, get_args, get_origin
 
 import sharekit
 
@@ -50,6 +51,8 @@ def of_class(kind):
             elif isinstance(node, ast.FunctionDef):
                 name, note = node.name, ast.get_docstring(node)
                 lines = signature(node, owner, WIDTH - len(INDENT))
+                if "classmethod" in map(ast.unparse, node.decorator_list):
+                    lines = ["@classmethod", *lines]
             else:
                 continue
             if name in ("__init__", "__call__") or not name.startswith("_"):
@@ -116,11 +119,22 @@ def type_of(annotation, owner):
 
     def written_out(found):
         value = getattr(inspect.getmodule(owner), found[0], None)
-        return str(value) if isinstance(value, UnionType | str) else found[0]
+        is_alias = isinstance(value, str) or get_origin(value) in (Union, UnionType, Literal)
+        return spelled(value) if is_alias else found[0]
 
     text = re.sub(r"(?<!\.)\b[A-Z]\w+", written_out, ast.unparse(annotation).replace("'", ""))
     text = re.sub(r"\b[a-z_.]+\.", "", text)
     return re.sub(r"str \| Path(Like\[str\])?", "PathLike", text)
+
+
+def spelled(alias):
+    if get_origin(alias) is Literal:
+        return " | ".join(f'"{value}"' for value in get_args(alias))
+    if get_origin(alias) in (Union, UnionType):
+        return " | ".join(map(spelled, get_args(alias)))
+    if alias is NoneType:
+        return "None"
+    return alias.__name__ if inspect.isclass(alias) and not get_origin(alias) else str(alias)
 
 
 if __name__ == "__main__":
