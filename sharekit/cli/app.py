@@ -24,6 +24,8 @@ def build_app(command: str | None = None) -> typer.Typer:
         no_args_is_help=True,
         add_completion=not modules,
         rich_markup_mode=None,
+        epilog="The manual, which messages cite as docs/NAME.md, is in sharekit's repository. "
+        "Read docs/protection.md before you share anything.",
         # A rich traceback would print local variables, which hold real data and keys.
         pretty_exceptions_enable=False,
     )

@@ -64,7 +64,7 @@ def keygen(
 def anonymize(
     inputs: Annotated[
         list[str],
-        typer.Argument(metavar="INPUT...", help="Captures or flow tables; - for a piped capture."),
+        typer.Argument(metavar="INPUT", help="Captures or flow tables; - for a piped capture."),
     ],
     key: Annotated[Path, typer.Option(metavar="KEYFILE", help="A file from `sharekit keygen`.")],
     output: Annotated[
@@ -96,7 +96,7 @@ def anonymize(
     keep: Keep = None,
     blank: Blank = None,
 ) -> None:
-    """Replace every address in captures or flow tables, and cut their contents.
+    """Replace the addresses in captures or tables, and cut contents.
 
     IP addresses get Crypto-PAn pseudonyms, which keep subnets together and are the same in every
     file under one key.

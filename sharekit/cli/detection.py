@@ -53,7 +53,7 @@ def register(app: typer.Typer) -> None:
     detect = typer.Typer(
         no_args_is_help=True,
         rich_markup_mode=None,
-        help="Find outliers, backdoors and log anomalies with DP-trained models.",
+        help="Find outliers, backdoors and log anomalies.",
     )
     for command in (outliers, backdoor, logs):
         detect.command()(command)

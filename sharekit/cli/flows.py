@@ -24,7 +24,7 @@ def register(app: typer.Typer) -> None:
 def flows(
     traces: Annotated[
         list[str],
-        typer.Argument(metavar="TRACE...", help="pcap or pcapng, plain or gzipped; - for a pipe."),
+        typer.Argument(metavar="TRACE", help="pcap or pcapng, plain or gzipped; - for a pipe."),
     ],
     output: Annotated[
         str | None,
@@ -113,5 +113,5 @@ def _summary(result: "FlowsResult", *, is_kdd: bool) -> str:
             "The count and rate columns look across flows, so one flow affects many rows. "
             "`synth` protects one row."
         )
-    lines.append("The table holds real addresses and times. It is for you, not for sharing.")
+    lines.append("The table holds the capture's addresses and times, and is as sensitive as it.")
     return "\n".join(lines)

@@ -26,7 +26,7 @@ def study(
         bool, typer.Option("--full", help="The paper's own sizes. This can take hours.")
     ] = False,
 ) -> None:
-    """Repeat a paper's experiment, and print our figures beside its own.
+    """Repeat a paper's experiment, and compare the figures.
 
     A study that is stopped resumes when it is started again in the same folder.
 

@@ -21,7 +21,7 @@ Rows = Annotated[
     typer.Option(metavar="N", help="Rows to write. Default: a noisy count of the real ones."),
 ]
 Tables = Annotated[
-    list[Path], typer.Argument(metavar="DATA...", help="The real table, in one file or several.")
+    list[Path], typer.Argument(metavar="DATA", help="The real table, in one file or several.")
 ]
 _OUTPUT_HELP = (
     "The table to write. Its extension can choose .csv, .tsv, .arff, .parquet, .log (Zeek) or "
@@ -39,9 +39,7 @@ def register(app: typer.Typer) -> None:
 def synth(
     data: Annotated[
         list[Path],
-        typer.Argument(
-            metavar="DATA...", help="The real table or capture, in one file or several."
-        ),
+        typer.Argument(metavar="DATA", help="The real table or capture, in one file or several."),
     ],
     epsilon: Annotated[
         float | None,
@@ -135,6 +133,8 @@ def synth(
     if release.evaluation is not None:
         say("")
         give_verdict(release.evaluation)
+    elif not unsafe_no_privacy:
+        say("Before sharing, vet it with `sharekit evaluate REAL RELEASE`, which spends no budget.")
 
 
 def sample(

@@ -61,7 +61,8 @@ def evaluate(
     \b
     Examples:
       sharekit evaluate train.csv shared.csv --holdout holdout.csv
-      sharekit evaluate trace.pcap trace.anonymized.pcap --json verdict.json
+      sharekit evaluate trace.pcap trace.anon.pcap --json verdict.json
+      sharekit evaluate conn.log conn.anon.log --anonymized
     """
     with progress_bars() as progress:
         evaluation = sharekit.evaluate(

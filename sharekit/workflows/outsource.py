@@ -120,7 +120,7 @@ def outsource(
     if plot:
         from sharekit.outsource.plot import draw
 
-        with atomic_write(plot) as file:
+        with atomic_write(plot, owner_only=True) as file:
             draw(preview.by_round, name).savefig(file, format=plot.suffix[1:].lower(), dpi=130)
     return preview
 
@@ -192,5 +192,5 @@ def _write_figures(preview: Preview, path: Path) -> None:
         "summary": preview.summary.to_dict("records"),
         "by_round": preview.by_round.to_dict("records"),
     }
-    with atomic_write(path) as file:
+    with atomic_write(path, owner_only=True) as file:
         file.write(f"{json.dumps(document, indent=2)}\n".encode())

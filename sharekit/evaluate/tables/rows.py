@@ -143,7 +143,8 @@ def _check(frame: Frame, real: Frame) -> None:
     if len(frame.values) < MIN_ROWS:
         raise InputError(
             f"cannot evaluate with {frame.name}: it has {len(frame.values)} row(s), too few for "
-            f"any test to mean something; give at least {MIN_ROWS}"
+            f"any test to mean something; give at least {MIN_ROWS}, or --anonymized for a table "
+            "that `anonymize` made"
         )
     numbers = real.values[list(real.features)].select_dtypes("number")
     lost = [n for n in numbers if frame.values[n].isna().all() and numbers[n].notna().mean() > 0.9]

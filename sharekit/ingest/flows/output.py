@@ -31,7 +31,7 @@ def check_format(path: Path) -> None:
 
 def write_file(path: Path, blocks: Iterable[Block]) -> None:
     check_format(path)
-    with atomic_write(path) as file:
+    with atomic_write(path, owner_only=True) as file:
         write_into(file, path, blocks)
 
 
