@@ -1,5 +1,6 @@
 import re
 import shlex
+import shutil
 
 import pytest
 import typer
@@ -17,21 +18,38 @@ def test_the_first_screen_says_how_to_install_and_test():
     assert all(text in first_screen for text in ("make demo", "make test", "pip install"))
 
 
+@pytest.mark.skipif(not shutil.which("tshark"), reason="the analyst's command is tshark")
 @pytest.mark.usefixtures("_brief_training")
 def test_the_commands(run, tmp_path):
     (tmp_path / "examples").symlink_to(ROOT / "examples")
     (tmp_path / "KDDTrain+.txt").write_text("\n".join(example_lines(1_000)))
     for line in "".join(blocks("../README.md", "sh")).splitlines():
         if line.startswith("sharekit "):
-            result = run(*shlex.split(line)[1:])
+            result = run(*shlex.split(line, comments=True)[1:])
             assert result.returncode == 0, result.stderr
     assert (tmp_path / "KDDTrain+.synthetic.txt").exists()
+    assert "10.20.1.11 " in (tmp_path / "result.txt").read_text()
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
     targets = re.findall(r"\]\(([^)#:]+)[)#]", page.read_text(encoding="utf-8"))
     assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_to_sections_lead_somewhere(page):
+    links = re.findall(r"\]\(([^)#:]*)#([^)]+)\)", page.read_text(encoding="utf-8"))
+    assert [
+        f"{name}#{anchor}"
+        for name, anchor in links
+        if anchor not in anchors(page.parent / (name or page.name))
+    ] == []
+
+
+def anchors(page):
+    headings = re.findall("^#+ (.*)", page.read_text(encoding="utf-8"), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
 
 
 def test_every_page_is_listed():
