@@ -7,7 +7,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sharekit.ingest.traffic.series import read_series, unpadded
+from sharekit.ingest.traffic.series import read_series
 from tests.flows.packets import CLIENT, SERVER, capture, icmp, ip, tcp, udp
 
 SECOND = 10**9
@@ -33,9 +33,6 @@ def test_a_series_outlasts_closing_and_any_silence(tmp_path):
         (6, 4, 40_000, 80, start, *packets, (300, SECOND, 1, 24)): 1,
         (17, 4, 40_000, 53, start + SECOND, (5, 0, 0, 0)): 1,
     }
-    rows = series.padded(series.sizes, 5)
-    assert rows.tolist() == [[0, 0, 0, 300, 0], [5, 0, 0, 0, 0]]
-    assert list(unpadded(rows, series.lengths)) == list(series.sizes)
 
 
 def _fragments(port):
@@ -86,7 +83,7 @@ def test_neighbouring_captures_differ_by_one_series(tmp_path_factory, packets, m
 
 def test_no_packets_are_no_series(tmp_path):
     series = read_series(capture(tmp_path / "in.pcap", [(0, bytes(60))]), 8)
-    assert series.padded(series.sizes, 8).shape == (0, 8)
+    assert len(series) == len(series.sizes) == 0
 
 
 def test_simulated_series_come_back_from_their_capture(simulated):

@@ -213,9 +213,8 @@ def open_capture(path: Path, name: str | None = None) -> Iterator[Capture]:
     with ExitStack() as stack:
         piped, name = path == STANDARD_STREAM, name or name_of(path)
         try:
-            file = stack.enter_context(
-                open(sys.stdin.fileno() if piped else path, "rb", _PEEKED_BYTES, closefd=not piped)
-            )
+            raw = io.FileIO(sys.stdin.fileno() if piped else path, closefd=not piped)
+            file: io.BufferedReader = stack.enter_context(io.BufferedReader(raw, _PEEKED_BYTES))
             capture = Capture(file, name)
         except OSError as error:
             raise unreadable(name, error) from error

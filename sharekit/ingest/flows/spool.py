@@ -4,7 +4,7 @@ import errno
 import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import BinaryIO
 
@@ -33,7 +33,7 @@ def spool(folder: Path, dissection: Dissection) -> Dissection:
             _pack(rows, widths, packed)
             file.writelines([len(rows).to_bytes(_WORD), widths.data, packed.data])
             batches += 1
-    return _Spooled(**vars(dissection) | {"path": path}, batches=batches)
+    return _Spooled(**vars(replace(dissection, path=path)), batches=batches)
 
 
 @dataclass(kw_only=True)

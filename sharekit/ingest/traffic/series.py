@@ -4,7 +4,6 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from ipaddress import IPv4Address, IPv6Address
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -52,20 +51,6 @@ class Series:
         """The chosen series, with their packets."""
         arrays, packets = list(vars(self).values()), chosen[self.owners]
         return Series(*(a[chosen] for a in arrays[:6]), *(a[packets] for a in arrays[6:]))
-
-    def padded(self, values: NDArray[Any], width: int) -> NDArray[Any]:
-        """One of the packets' arrays with a row for each series, cut or filled with zeros."""
-        owners = self.owners
-        positions = np.arange(len(owners)) - self.firsts[owners]
-        kept, rows = positions < width, np.zeros((len(self), width), values.dtype)
-        rows[owners[kept], positions[kept]] = values[kept]
-        return rows
-
-
-def unpadded(rows: NDArray[Any], lengths: Integers) -> NDArray[Any]:
-    """The inverse of `Series.padded`."""
-    values: NDArray[Any] = rows[np.arange(rows.shape[1]) < lengths[:, None]]
-    return values
 
 
 def read_series(
