@@ -38,7 +38,7 @@ def study(
         raise UsageError(f"there is no study {name!r}; choose from {', '.join(STUDIES)}")
     if not Path(data).is_dir():
         raise InputError(f"{data} is not a folder; pass the one with the data (docs/studies.md)")
-    plot, figures, kept = (path and Path(path) for path in (output, json_output, checkpoint))
+    plot, figures, kept = (Path(p) if p else None for p in (output, json_output, checkpoint))
     if plot and plot.suffix.lower() not in _PLOT_FORMATS:
         raise UsageError(f"cannot draw {plot} in that format; use {', '.join(_PLOT_FORMATS)}")
     outputs = tuple(path for path in (plot, figures) if path)
