@@ -9,7 +9,7 @@ from typing import Any, Self
 
 from sharekit.anonymize import documents
 from sharekit.anonymize.documents import Document
-from sharekit.anonymize.keys import KEY_BYTES
+from sharekit.anonymize.keys import KEY_BYTES, derive
 from sharekit.anonymize.migration import FAMILY_NAMES, SHORTEST_PREFIX, Migration
 from sharekit.anonymize.shuffles import FAMILIES, MAX_VIEWS, SEED_BYTES, Settings
 from sharekit.errors import InputError
@@ -41,6 +41,11 @@ def view_name(view: int, views: int, ending: str) -> str:
 
 def report_name(view: int, views: int) -> str:
     return numbered("report", view, views) + ".txt"
+
+
+def fields_key(migration_key: bytes) -> bytes:
+    """For --strict and a table's aliases. Workers get this, and never the migration's own key."""
+    return derive(migration_key, "other fields")
 
 
 def changed_seed(path: Path) -> InputError:
@@ -147,9 +152,8 @@ class Secret:
     table: TableForm | None = None
 
     @property
-    def key(self) -> bytes:
-        """All the families' migrations, and a table's aliases, derive their keys from one."""
-        return self.migrations[FAMILIES[0]].key
+    def fields_key(self) -> bytes:
+        return fields_key(self.migrations[FAMILIES[0]].key)
 
     def encode(self) -> bytes:
         content: dict[str, Any] = {

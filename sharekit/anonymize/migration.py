@@ -138,7 +138,7 @@ def _draw_prefixes(count: int, width: int, prefix_bits: int, random: Random) -> 
             f"the trace has {count:,} {FAMILY_NAMES[width]} groups, but only {room:,} prefixes "
             f"of {prefix_bits} bits are free to give them; raise {PREFIX_OPTIONS[width]}"
         )
-    start, varied = np.zeros(width, np.uint8), prefix_mask(width, prefix_bits)
+    start, varied = np.zeros(width, np.uint8), prefix_mask(width, prefix_bits).copy()
     if len(pool) == 1:
         start[0], varied[0] = pool[0], 0
     return _draw(count, start, varied, in_pool, random)

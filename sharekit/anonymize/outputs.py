@@ -1,24 +1,16 @@
-"""Where releases, keys and secrets go. Nothing here replaces a key, a secret or a raw capture."""
+"""Where releases, keys and secrets may go: never over a key, a secret or a raw capture."""
 
-import gzip
-import hashlib
 import os
 import re
-import secrets
-import shutil
-import sys
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
-from typing import BinaryIO
 
 from sharekit.anonymize import documents, exchange, keys
+from sharekit.anonymize.writing import STANDARD_OUTPUT, blamed_on
 from sharekit.errors import InputError, OutputError, UsageError
-from sharekit.files import atomic_write, check_outputs
+from sharekit.files import check_outputs
 from sharekit.ingest.capture import envelope, reader
-
-STANDARD_OUTPUT = Path("-")
-Write = Callable[[bytes | memoryview], object]
 
 _CAPTURE_SUFFIX = re.compile(r"(\.(pcapng|pcap|cap|dmp))?(\.gz)?$", re.IGNORECASE)
 
@@ -30,13 +22,13 @@ def split_name(capture: Path) -> tuple[str, str]:
 
 
 def is_folder(path: Path) -> bool:
-    with _writing(path):
+    with blamed_on(path):
         return path.is_dir()
 
 
 def is_vacant(path: Path) -> bool:
     """Whether there is nothing at `path`, or an empty folder."""
-    with _writing(path):
+    with blamed_on(path):
         return not any(path.iterdir()) if path.is_dir() else not os.path.lexists(path)
 
 
@@ -45,12 +37,12 @@ def check_releases(
 ) -> None:
     """Unless forced, only a capture replaces a capture, and only one that sharekit wrote."""
     # Looked up, not compared in pairs: a day of rotated captures is thousands of files.
-    sources = {_identity(path): [path] for path in inputs}
+    sources = {identity_of(path): [path] for path in inputs}
     taken = set()
     for path in outputs:
         if path == STANDARD_OUTPUT:
             continue
-        identity = _identity(path)
+        identity = identity_of(path)
         if identity in taken:
             raise OutputError(f"two inputs would both be written to {path}; rename one of them")
         taken.add(identity)
@@ -59,7 +51,7 @@ def check_releases(
             continue
         if holds_secret(path):
             raise OutputError(f"{path} holds a key or a secret; choose another name for the output")
-        with _writing(path):
+        with blamed_on(path):
             head = reader.unpacked_head(path)
         if not force and reader.starts_a_capture(head) and (text or not envelope.is_own(head)):
             what = "and the output is text" if text else "that sharekit did not write"
@@ -69,13 +61,13 @@ def check_releases(
 
 
 def holds_secret(path: Path) -> bool:
-    with _writing(path), path.open("rb") as file:
+    with blamed_on(path), path.open("rb") as file:
         head = file.read(keys.MAX_KEY_FILE_BYTES)
     return bool(keys.parse_key(head)) or documents.declares(head, "secret")
 
 
 def is_foreign_capture(path: Path) -> bool:
-    with _writing(path):
+    with blamed_on(path):
         head = reader.unpacked_head(path)
     return reader.starts_a_capture(head) and not envelope.is_own(head)
 
@@ -107,7 +99,8 @@ def check_folder(folder: Path) -> None:
         )
 
 
-def _identity(path: Path) -> object:
+def identity_of(path: Path) -> object:
+    """Equal for two names of one file."""
     try:
         status = path.stat()
     except OSError:
@@ -124,110 +117,3 @@ def check_new(path: Path, what: str) -> None:
             f"{path} already exists, and no {what} is written over anything; choose another name"
         )
     check_outputs([path])
-
-
-def write_private(path: Path, content: bytes) -> None:
-    """Create a key or secret, with mode 0600 and safely on disk. An existing file stays."""
-    with _writing(path):
-        descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
-        try:
-            with os.fdopen(descriptor, "wb") as file:
-                file.write(content)
-                file.flush()
-                os.fsync(descriptor)
-        except BaseException:
-            path.unlink()
-            raise
-
-
-@contextmanager
-def release_file(path: Path, *, owner_only: bool = False) -> Iterator[Write]:
-    """Standard output for `-`; otherwise an atomic file, gzipped if its name ends in .gz."""
-    if path == STANDARD_OUTPUT:
-        # Unbuffered, so that a live pipe is not held up and a closed one fails only here.
-        try:
-            yield _write_standard_output
-        except OSError as error:
-            raise OutputError(
-                f"cannot write to standard output: {error.strerror}; check what reads it"
-            ) from error
-        return
-    with atomic_write(path, owner_only=owner_only) as file:
-        if path.suffix.lower() == ".gz":
-            with gzip.GzipFile("", "wb", compresslevel=1, fileobj=file, mtime=0) as packed:
-                yield packed.write
-        else:
-            yield file.write
-
-
-@contextmanager
-def table_file(path: Path, *, owner_only: bool = False) -> Iterator[BinaryIO]:
-    """As `release_file`, for the table writer, which compresses by itself."""
-    if path != STANDARD_OUTPUT:
-        with atomic_write(path, owner_only=owner_only) as file:
-            yield file
-        return
-    with release_file(path), open(sys.stdout.fileno(), "wb", closefd=False) as stream:
-        yield stream
-
-
-def sha256_of(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
-
-
-def _write_standard_output(data: bytes | memoryview) -> None:
-    left = memoryview(data)
-    while left:
-        left = left[os.write(sys.stdout.fileno(), left) :]
-
-
-class HashedFile:
-    def __init__(self, file: BinaryIO) -> None:
-        self._file, self._hash = file, hashlib.sha256()
-
-    def write(self, data: bytes | memoryview) -> None:
-        self._hash.update(data)
-        self._file.write(data)
-
-    @property
-    def sha256(self) -> str:
-        return self._hash.hexdigest()
-
-
-@contextmanager
-def output_folder(folder: Path) -> Iterator[None]:
-    """Make a folder if there is none, and take it away again if a failure leaves it empty."""
-    created = not is_folder(folder)
-    with _writing(folder):
-        folder.mkdir(exist_ok=True)
-    try:
-        yield
-    except BaseException:
-        if created and not any(folder.iterdir()):
-            folder.rmdir()
-        raise
-
-
-@contextmanager
-def staged_files(folder: Path, last: str) -> Iterator[Path]:
-    """A scratch folder whose files move into `folder` on success, ending with the one named."""
-    with output_folder(folder), _writing(folder):
-        stage = folder / f".sharekit-{secrets.token_hex(6)}.partial"
-        stage.mkdir()
-        try:
-            yield stage
-            for path in sorted(stage.iterdir(), key=lambda path: path.name == last):
-                path.replace(folder / path.name)
-        finally:
-            shutil.rmtree(stage, ignore_errors=True)
-
-
-@contextmanager
-def _writing(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise OutputError(
-            f"cannot write {path}: {error.strerror}; choose a place that is writable and has room"
-        ) from error

@@ -7,8 +7,7 @@ import numpy as np
 
 from sharekit.anonymize.cryptopan import BLOCK_BYTES, BlockCipher, PrefixCipher
 from sharekit.anonymize.keys import derive
-from sharekit.anonymize.lookalikes import Lookalikes
-from sharekit.errors import InputError
+from sharekit.anonymize.lookalikes import Lookalikes, Record
 from sharekit.ingest.hosts.addresses import (
     IPV4,
     IPV6,
@@ -21,7 +20,6 @@ from sharekit.ingest.hosts.addresses import (
     classify,
     to_text,
 )
-from sharekit.ingest.hosts.numbering import AddressTable
 
 # The leading bits that make an address a group: its range and, in IPv6, its flags and scope.
 _GROUP_BITS = {
@@ -32,12 +30,12 @@ _FEISTEL_ROUNDS = 10
 
 
 class KeyedMap:
-    """Real addresses to pseudonyms under one key. One instance serves all the files of a run."""
+    """Real addresses to pseudonyms under one key."""
 
     def __init__(self, key: bytes) -> None:
         self.cryptopan = PrefixCipher.cryptopan(key)
         self._mac_cipher = BlockCipher(derive(key, "MAC addresses")[:BLOCK_BYTES])
-        self._contested = {w: (AddressTable(w), AddressTable(w)) for w in (IPV4, IPV6)}
+        self.lookalikes = Record()
 
     def __call__(self, addresses: Addresses) -> Addresses:
         if addresses.shape[1] == MAC:
@@ -46,17 +44,9 @@ class KeyedMap:
         special = ~are_hosts(addresses)
         if special.any():
             pseudonyms[special] = self.map_special(addresses[special])
-        self._refuse_collisions(addresses, pseudonyms)
+        astray = ~special & ~are_hosts(pseudonyms)
+        self.lookalikes.add({addresses.shape[1]: (pseudonyms[astray], pseudonyms[special])})
         return pseudonyms
-
-    @property
-    def lookalikes(self) -> Lookalikes:
-        """The pseudonyms so far that lie in the special ranges."""
-        found = {}
-        for width, (table, _) in self._contested.items():
-            real, hosts = table.addresses, are_hosts(table.addresses)
-            found[width] = self.cryptopan.forward(real[hosts]), self.map_special(real[~hosts])
-        return found
 
     def map_special(self, addresses: Addresses, *, reverse: bool = False) -> Addresses:
         """Map multicast groups within their class, and leave fixed addresses alone."""
@@ -83,20 +73,6 @@ class KeyedMap:
             halves[:, 1 - turn % 2] ^= self._mac_cipher.encrypt(blocks)[:, : MAC // 2]
         return halves.reshape(-1, MAC)
 
-    def _refuse_collisions(self, addresses: Addresses, pseudonyms: Addresses) -> None:
-        # Crypto-PAn sends some hosts into the special ranges, where they can meet an address that
-        # belongs there. No other two addresses can share a pseudonym.
-        contested = ~are_hosts(pseudonyms)
-        real, released = self._contested[addresses.shape[1]]
-        real.add(addresses[contested])
-        released.add(pseudonyms[contested])
-        if len(real) != len(released):
-            raise InputError(
-                "under this key a host's pseudonym would collide with a multicast, loopback or "
-                "broadcast address in the input, and the two would merge; "
-                "make another key with `sharekit keygen`"
-            )
-
 
 @dataclass(frozen=True)
 class Ambiguity:
@@ -111,7 +87,7 @@ class ReverseMap:
     """Pseudonyms back to real addresses. What the record does not settle, it leaves and lists."""
 
     def __init__(self, key: bytes, recorded: Lookalikes) -> None:
-        self.ambiguities: dict[Ambiguity, None] = {}
+        self._ambiguities: dict[Ambiguity, None] = {}
         self._keyed = KeyedMap(key)
         self._recorded = {width: [*map(Index, kinds)] for width, kinds in recorded.items()}
 
@@ -123,6 +99,11 @@ class ReverseMap:
         restored[contested] = self._settle(pseudonyms[contested], restored[contested])
         return restored
 
+    def take_ambiguities(self) -> tuple[Ambiguity, ...]:
+        """Those met since the last call."""
+        met, self._ambiguities = self._ambiguities, {}
+        return tuple(met)
+
     def _settle(self, pseudonyms: Addresses, hosts: Addresses) -> Addresses:
         special = self._keyed.map_special(pseudonyms, reverse=True)
         was_host, was_special = (i.find(pseudonyms)[1] for i in self._recorded[hosts.shape[1]])
@@ -133,13 +114,14 @@ class ReverseMap:
         restored[is_host], restored[is_special] = hosts[is_host], special[is_special]
         for row in np.flatnonzero(~is_host & ~is_special):
             readings = (to_text(rows[row]) for rows in (pseudonyms, hosts, special))
-            self.ambiguities[Ambiguity(*readings)] = None
+            self._ambiguities[Ambiguity(*readings)] = None
         return restored
 
 
 def are_hosts(addresses: Addresses) -> Selection:
     """Which IP addresses get standard Crypto-PAn."""
-    return np.isin(classify(addresses), (Class.ORDINARY, Class.LINK_LOCAL))
+    classes = classify(addresses)
+    return np.equal(classes, Class.ORDINARY) | np.equal(classes, Class.LINK_LOCAL)
 
 
 def _within_class(permute: AddressMap, addresses: Addresses) -> Addresses:

@@ -128,6 +128,7 @@ class ViewMap:
         self, surveyed: Mapping[int, Index], targets: Mapping[int, Addresses], source: object
     ) -> None:
         self._surveyed, self._targets, self._source = surveyed, targets, source
+        self._met = {width: np.zeros(len(own), np.bool_) for width, own in targets.items()}
 
     def __call__(self, addresses: Addresses) -> Addresses:
         width = addresses.shape[1]
@@ -137,11 +138,12 @@ class ViewMap:
         rows, found = self._surveyed[width].find(addresses)
         if not found.all():
             raise self._changed()
+        self._met[width][rows] = True
         return self._targets[width][rows]
 
-    def check_all_seen(self, seen: Mapping[int, Addresses]) -> None:
+    def check_all_met(self) -> None:
         """A missing address would change the slots, and with them every view."""
-        if any(len(seen[width]) != len(self._targets[width]) for width in FAMILIES):
+        if not all(met.all() for met in self._met.values()):
             raise self._changed()
 
     def _changed(self) -> InputError:

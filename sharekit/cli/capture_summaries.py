@@ -9,8 +9,7 @@ from typing import TYPE_CHECKING, cast
 
 if TYPE_CHECKING:
     from sharekit.anonymize.pseudonyms import Ambiguity
-    from sharekit.anonymize.rewrite.rewriter import CaptureSummary
-    from sharekit.anonymize.tables.rewriter import TableSummary
+    from sharekit.anonymize.summaries import CaptureSummary, TableSummary
     from sharekit.workflows.anonymize import AnonymizeResult
     from sharekit.workflows.multiview import MultiviewResult
     from sharekit.workflows.reveal import RevealResult
@@ -87,8 +86,9 @@ def of_multiview(result: MultiviewResult) -> str:
         "pseudonymized, not differentially private. IPv4 pseudonyms can be strangers' real "
         "addresses, so nobody should probe, block or look them up."
     )
+    joined = f" from {result.files:,} files" if result.files > 1 else ""
     lines = [
-        f"Wrote {_size(summary)} for {_count(result.views, 'view')} to "
+        f"Wrote {_size(summary)}{joined} for {_count(result.views, 'view')} to "
         f"{result.bundle}; send that folder to the analyst.",
         f"Keep {result.secret} to yourself; `sharekit reveal` needs it.",
         _item("Mapped", groups),
@@ -99,6 +99,12 @@ def of_multiview(result: MultiviewResult) -> str:
         *_indistinguishability(result),
         _item("Limit", limit),
     ]
+    if result.link_types > 1:
+        mixed = (
+            f"the captures have {result.link_types} link types. Wireshark and tshark read such "
+            "views, but tcpdump and Zeek do not; for those, make a bundle for each link type."
+        )
+        lines.append(_item("Note", mixed))
     return "\n".join(lines)
 
 
@@ -201,7 +207,7 @@ def _columns(summary: TableSummary, reverse: bool) -> Iterator[str]:
         yield _item("Cells blanked", f"{cells}, which do not fit their column (see --keep)")
     if not reverse:
         what = "with their numbers, times, ports and well-known words; and the header"
-        yield _item("In the clear", f"{_count(summary.kept, 'column')}, {what}")
+        yield _item("In the clear", f"{_count(len(summary.kept), 'column')}, {what}")
     if summary.kept_text and not reverse:
         yield _item("Check", f"the text of {', '.join(summary.kept_text)} is released as well.")
     if summary.damaged_rows:
@@ -226,9 +232,7 @@ def _headers(summary: CaptureSummary, keep_payload: bool) -> Iterator[str]:
     if counts := [f"{count:,} {cause}" for cause, count in causes.items() if count]:
         yield _item("Headers ended", "; ".join(counts))
     if summary.ends_mid_packet:
-        yield _item(
-            "WARNING", "the input is truncated mid-packet; its whole packets were released."
-        )
+        yield _item("WARNING", "an input is truncated mid-packet; its whole packets were released.")
 
 
 def _ambiguities(ambiguities: Sequence[Ambiguity]) -> Iterator[str]:

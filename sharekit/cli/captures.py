@@ -1,13 +1,15 @@
 """The commands for captures and flow tables: keygen, anonymize, multiview, views and reveal."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 import sharekit
 from sharekit.cli import capture_summaries as summaries
+from sharekit.cli.column_options import with_column_options
 from sharekit.cli.console import progress_bars, say
+from sharekit.cli.shared_options import Scheduler
 
 Strict = Annotated[
     bool,
@@ -21,25 +23,6 @@ Force = Annotated[
     bool,
     typer.Option("--force", help="Replace a capture or report that is not an earlier output."),
 ]
-Schema = Annotated[
-    str | None, typer.Option(metavar="NAME|FILE", help="Tables: what each column is.")
-]
-Label = Annotated[
-    str | None, typer.Option(metavar="COL", help="Tables: the label, whose words are kept.")
-]
-Header = Annotated[
-    bool | None,
-    typer.Option("--header/--no-header", help="Tables: whether the first line names the columns."),
-]
-Address = Annotated[
-    list[str] | None,
-    typer.Option(metavar="COL", help="Tables: map this column, even if it holds whole numbers."),
-]
-Keep = Annotated[
-    list[str] | None,
-    typer.Option(metavar="COL", help="Tables: release this column, but for cells with addresses."),
-]
-Blank = Annotated[list[str] | None, typer.Option(metavar="COL", help="Tables: blank this column.")]
 
 
 def register(app: typer.Typer) -> None:
@@ -61,6 +44,7 @@ def keygen(
     say(summaries.of_keygen(sharekit.keygen(keyfile)))
 
 
+@with_column_options
 def anonymize(
     inputs: Annotated[
         list[str],
@@ -89,12 +73,8 @@ def anonymize(
     ] = False,
     strict: Strict = False,
     force: Force = False,
-    schema: Schema = None,
-    label: Label = None,
-    header: Header = None,
-    address: Address = None,
-    keep: Keep = None,
-    blank: Blank = None,
+    scheduler: Scheduler = None,
+    **columns: Any,
 ) -> None:
     """Replace the addresses in captures or tables, and cut contents.
 
@@ -117,19 +97,19 @@ def anonymize(
             keep_payload=keep_payload,
             strict=strict,
             force=force,
-            schema=schema,
-            label=label,
-            header=header,
-            address=address or (),
-            keep=keep or (),
-            blank=blank or (),
+            scheduler=scheduler,
             progress=progress,
+            **columns,
         )
     say(summaries.of_anonymize(result))
 
 
+@with_column_options
 def multiview(
-    trace: Annotated[Path, typer.Argument(metavar="TRACE", help="A capture or a flow table.")],
+    trace: Annotated[
+        list[Path],
+        typer.Argument(metavar="TRACE...", help="Captures, or flow tables, to join as one trace."),
+    ],
     views: Annotated[int, typer.Option(metavar="N", help="How many views the analyst gets.")] = 20,
     output: Annotated[
         Path | None,
@@ -158,12 +138,8 @@ def multiview(
     ] = 24,
     prefix6: Annotated[int, typer.Option(metavar="BITS", help="The same for IPv6.")] = 64,
     strict: Strict = False,
-    schema: Schema = None,
-    label: Label = None,
-    header: Header = None,
-    address: Address = None,
-    keep: Keep = None,
-    blank: Blank = None,
+    scheduler: Scheduler = None,
+    **columns: Any,
 ) -> None:
     """Make one bundle from which an analyst builds N views.
 
@@ -171,8 +147,9 @@ def multiview(
     with `sharekit reveal`.
 
     \b
-    Example:
+    Examples:
       sharekit multiview trace.pcap --views 20 -o bundle --secret trace.secret.json
+      sharekit multiview monday/*.pcap.gz -o monday.bundle
     """
     with progress_bars() as progress:
         result = sharekit.multiview(
@@ -184,13 +161,9 @@ def multiview(
             prefix=prefix,
             prefix6=prefix6,
             strict=strict,
-            schema=schema,
-            label=label,
-            header=header,
-            address=address or (),
-            keep=keep or (),
-            blank=blank or (),
+            scheduler=scheduler,
             progress=progress,
+            **columns,
         )
     say(summaries.of_multiview(result))
 
@@ -211,6 +184,7 @@ def views(
         ),
     ] = None,
     force: Force = False,
+    scheduler: Scheduler = None,
 ) -> None:
     """Write a bundle's views, or analyse each in turn.
 
@@ -220,7 +194,9 @@ def views(
       sharekit views bundle -o reports --run 'tshark -nr {} -qz conv,ip'
     """
     with progress_bars() as progress:
-        result = sharekit.views(bundle, output, view=view, run=run, force=force, progress=progress)
+        result = sharekit.views(
+            bundle, output, view=view, run=run, force=force, scheduler=scheduler, progress=progress
+        )
     say(summaries.of_views(result))
 
 

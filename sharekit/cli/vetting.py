@@ -17,7 +17,10 @@ def register(app: typer.Typer) -> None:
 
 
 def evaluate(
-    real: Annotated[Path, typer.Argument(metavar="REAL", help="The real table or capture.")],
+    real: Annotated[
+        list[Path],
+        typer.Argument(metavar="REAL", help="The real table or capture, or all of a bundle's."),
+    ],
     release: Annotated[
         Path, typer.Argument(metavar="RELEASE", help="The table, capture or bundle to be shared.")
     ],

@@ -17,7 +17,13 @@ import pyarrow as pa
 from sharekit.errors import InputError, UsageError
 from sharekit.ingest.formats.arff import is_arff, read_arff
 from sharekit.ingest.formats.columnar import read_dataframe, read_parquet
-from sharekit.ingest.formats.json_lines import ChooseKeys, all_keys, is_json, read_json
+from sharekit.ingest.formats.json_lines import (
+    PATH_SEPARATOR,
+    ChooseKeys,
+    all_keys,
+    is_json,
+    read_json,
+)
 from sharekit.ingest.formats.lines import line_blocks, unpacked
 from sharekit.ingest.formats.reading import HEAD_LINES, Reading, TextChunk
 from sharekit.ingest.formats.separated import read_separated
@@ -183,6 +189,19 @@ def _json_lines(path: Path) -> Iterator[pa.StringArray]:
             raise MismatchError("it is not JSON lines, as the first input is; give one format")
         yield first
         yield from rest
+
+
+def later_chunks(
+    path: Path, whole: Table, *, header: bool | None, named: Sequence[str]
+) -> Iterator[TextChunk]:
+    """The chunks of just one of the files that were opened as `whole`."""
+    expected = Expectation([], named=tuple(named), header=header)
+    if whole.layout.format != "json":
+        yield from _checked(str(path), _continuation(path, whole.schema, whole.layout, expected))
+        return
+    keys = list(map(PATH_SEPARATOR.join, whole.layout.key_paths))
+    with open_table(path, NO_SCHEMA, choose_keys=lambda _: keys) as table:
+        yield from table.chunks
 
 
 def _continuation(

@@ -11,13 +11,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from sharekit.anonymize.rewrite.policy import Policy
-from sharekit.anonymize.rewrite.rewriter import Rewriter
-from sharekit.anonymize.tables.options import TableOptions, is_table
-from sharekit.anonymize.tables.plan import Source
-from sharekit.anonymize.tables.seeds import TableSeed
+from sharekit.anonymize.seeds import trace_of
+from sharekit.anonymize.tables.options import TableOptions
+from sharekit.cluster.workers import ThisProcess
 from sharekit.errors import InputError
-from sharekit.ingest.capture.reader import open_capture
 from sharekit.ingest.hosts.addresses import IPV4, Class, classify
 from sharekit.progress import silent
 from sharekit.studies.multiview_attack import MEASURES, METHODS, Cell, trial
@@ -101,13 +98,7 @@ def _cells() -> list[Cell]:
 
 
 def _measure(path: Path, trials: int) -> dict[str, Any]:
-    if is_table(path):
-        found = TableSeed(Source(path, TableOptions()), silent).addresses[IPV4]
-    else:
-        with open_capture(path) as capture:
-            survey = Rewriter(capture, Policy())
-            survey.survey()
-        found = survey.addresses[IPV4]
+    found = trace_of([path], TableOptions(), False, ThisProcess(), silent).survey(path)[IPV4]
     hosts, random = found[classify(found) == Class.ORDINARY], Random(0)
     if len(hosts) < 2:
         raise InputError(f"{path} has under two IPv4 hosts; docs/studies.md lists the right file")

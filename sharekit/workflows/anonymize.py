@@ -2,46 +2,57 @@
 
 import os
 import sys
-from collections.abc import Collection, Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from collections.abc import Collection, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass
+from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from sharekit.anonymize import lookalikes, outputs
+from sharekit.anonymize import lookalikes, lots, outputs, writing
+from sharekit.anonymize.keyed import KeyedRun, KeyedWriter, Outcome, Task, write_lot
 from sharekit.anonymize.keys import read_key
-from sharekit.anonymize.pseudonyms import Ambiguity, KeyedMap, ReverseMap
+from sharekit.anonymize.lots import PathLike
+from sharekit.anonymize.pseudonyms import Ambiguity
 from sharekit.anonymize.rewrite.policy import Policy
-from sharekit.anonymize.rewrite.rewriter import CaptureSummary, Release, Rewriter
-from sharekit.anonymize.rewrite.strict import Disguise
+from sharekit.anonymize.rewrite.strict import time_shift_us
+from sharekit.anonymize.summaries import CaptureSummary, TableSummary
 from sharekit.anonymize.tables import options as table_options
 from sharekit.anonymize.tables.options import TableOptions, is_table
-from sharekit.errors import InputError, SharekitError, UsageError
-from sharekit.ingest.capture.reader import STANDARD_STREAM, is_pipe, open_capture
+from sharekit.cluster.workers import Workers, open_workers
+from sharekit.errors import InputError, UsageError
+from sharekit.files import place, scratch_folder
+from sharekit.ingest.capture.reader import STANDARD_STREAM
 from sharekit.progress import Progress, silent
 
 if TYPE_CHECKING:
-    from sharekit.anonymize.tables.rewriter import TableSummary
-
-PathLike = str | os.PathLike[str]
+    from sharekit.anonymize.tables.keyed import PlannedTable
 
 
 @dataclass(frozen=True)
 class AnonymizedFile:
+    """One input of `anonymize`, and what became of it."""
+
     source: Path
     output: Path
-    summary: "CaptureSummary | TableSummary"
-    ambiguities: tuple[Ambiguity, ...]  # Only `reverse` finds these.
+    summary: CaptureSummary | TableSummary
+    ambiguities: tuple[Ambiguity, ...]
+    """Pseudonyms that `reverse` left as they were."""
 
 
 @dataclass(frozen=True)
 class AnonymizeResult:
+    """What `anonymize` wrote, in the order of its inputs."""
+
     files: tuple[AnonymizedFile, ...]
     reverse: bool
     keep_payload: bool
     strict: bool
-    time_shift_us: int  # For the owner only.
-    recorded: bool  # False if the record that `reverse` needs could not be written.
+    time_shift_us: int
+    """How much later `strict` made the times. For the owner only."""
+    recorded: bool
+    """False if the record that `reverse` needs could not be written."""
 
 
 def anonymize(
@@ -59,6 +70,7 @@ def anonymize(
     address: Sequence[str] = (),
     keep: Sequence[str] = (),
     blank: Sequence[str] = (),
+    scheduler: str | None = None,
     progress: Progress = silent,
 ) -> AnonymizeResult:
     """Rewrite captures or tables under the key in the file `key`. The result is pseudonymized.
@@ -71,8 +83,11 @@ def anonymize(
 
     A table's columns are kept, mapped or blanked by `schema`, or by their headings and cells.
     `address`, `keep` and `blank` name columns for which the owner decides.
+
+    With `scheduler`, that Dask cluster's workers rewrite the files, to the same bytes. Outputs
+    appear whole and in the inputs' order, and those that did stay if a later one fails.
     """
-    sources = [*map(Path, [inputs] if isinstance(inputs, str | os.PathLike) else inputs)]
+    sources = lots.paths_of(inputs)
     if reverse and strict:
         raise UsageError(
             "--reverse restores addresses only, and cannot undo --strict; leave it out"
@@ -81,80 +96,102 @@ def anonymize(
     tables = dict.fromkeys(filter(is_table, sources))
     options = TableOptions(schema, label, header, address, keep, blank, keep_payload)
     options.check_use(list(tables), strict=strict)
+    if scheduler is not None:
+        lots.refuse_pipes([*sources, *([] if output is None else [Path(output)])])
     folder, targets = _plan(sources, output, "restored" if reverse else "anon", tables)
-    rules = Policy(keep_payload=keep_payload, strict=strict)
-    disguise = Disguise(key_bytes) if strict else None
-    keyed_map, record = KeyedMap(key_bytes), lookalikes.load(key_bytes) if reverse else None
-    files: list[AnonymizedFile] = []
+    lots.check_captures([source for source in sources if source not in tables])
+    recorded = lookalikes.load(key_bytes) if reverse else None
 
-    # Find a stray file now, not after hours of work on the others.
-    for source in sources if len(sources) > 1 else ():
-        if source not in tables and not is_pipe(source):
-            with open_capture(source):
-                pass
-    for source, target in zip(sources, targets, strict=True):
-        if source in tables and outputs.split_name(target)[1].lower() not in ("", ".gz"):
+    with ExitStack() as stack:
+        if folder:
+            stack.enter_context(writing.output_folder(folder))
+        also_read = [Path(key), *([Path(schema)] if schema else [])]
+        _check_targets(sources, targets, tables, also_read, force=force)
+        if reverse:
+            outputs.check_outside_bundles(targets[0])  # The others are beside it.
+        is_piped = targets == [STANDARD_STREAM]
+        scratch = None if is_piped else stack.enter_context(scratch_folder(targets[0].parent))
+        workers = stack.enter_context(open_workers(scheduler))
+        planned = _plan_tables([*tables], options, reverse, workers, progress)
+        tasks = [*map(Task, workers.shared(sources), targets, map(planned.get, sources))]
+        policy = Policy(keep_payload=keep_payload, strict=strict)
+        run = KeyedRun(key_bytes, policy, recorded, lots.within_jobs(progress, workers))
+        if scratch:
+            outcomes, record = _write_files(run, tasks, scratch, workers, progress)
+        else:
+            outcomes, record = _write_pipe(run, tasks[0])
+    files = tuple(
+        AnonymizedFile(source, target, outcome.summary, outcome.ambiguities)
+        for source, target, outcome in zip(sources, targets, outcomes, strict=True)
+    )
+    shift_us = time_shift_us(key_bytes) if strict else 0
+    return AnonymizeResult(files, reverse, keep_payload, strict, shift_us, record.is_on_disk)
+
+
+def _plan_tables(
+    paths: list[Path], options: TableOptions, reverse: bool, workers: Workers, progress: Progress
+) -> "dict[Path, PlannedTable]":
+    """All are planned first, so that a question about one comes before any output."""
+    if not paths:
+        return {}
+    from sharekit.anonymize.tables.keyed import plan_lot
+
+    inner = lots.within_jobs(progress, workers)
+    job = partial(plan_lot, options.shared_with(workers), reverse, inner)
+    planned = lots.map_lots(job, workers.shared(paths), workers, "Reading files' columns", progress)
+    return dict(zip(paths, chain.from_iterable(planned), strict=True))
+
+
+def _write_files(
+    run: KeyedRun, tasks: list[Task], scratch: Path, workers: Workers, progress: Progress
+) -> tuple[list[Outcome], lookalikes.Record]:
+    outcomes: list[Outcome] = []
+    record, runs = lookalikes.Record(), lots.lots([task.source for task in tasks])
+    job = partial(write_lot, run, *workers.shared([scratch]))
+    results = workers.map(job, (tasks[own] for own in runs))
+    for own in lots.counted(runs, "Rewriting files", progress):
+        finished, found = next(results)
+        record.add(found)
+        record.save(run.key)  # First, so that whatever has been released can be reversed.
+        place([*zip(finished, (task.target for task in tasks[own]), strict=True)])
+        outcomes += finished.values()
+    return outcomes, record
+
+
+def _write_pipe(run: KeyedRun, task: Task) -> tuple[list[Outcome], lookalikes.Record]:
+    writer = KeyedWriter(run)
+    try:
+        with writing.output_file(task.target) as file:
+            return [writer.write(task, file)], writer.lookalikes
+    finally:  # An interrupted run has still released a part.
+        writer.lookalikes.save(run.key)
+
+
+def _check_targets(
+    sources: list[Path],
+    targets: list[Path],
+    tables: Collection[Path],
+    also_read: list[Path],
+    *,
+    force: bool,
+) -> None:
+    texts = [pair for pair in zip(sources, targets, strict=True) if pair[0] in tables]
+    for source, target in texts:
+        if outputs.split_name(target)[1].lower() not in ("", ".gz"):
             raise InputError(
                 f"{source} is not a pcap or pcapng capture, so it cannot become {target}; "
                 "for a flow table, give -o a table's name, such as release.csv"
             )
-    if tables:
-        from sharekit.anonymize.tables.keyed import KeyedTables
-
-        keyed_tables = KeyedTables(tables, options, key_bytes, progress, reverse=reverse)
-    with outputs.output_folder(folder) if folder else nullcontext(), _naming_finished(files):
-        # A shell may have connected standard input to the very file named as the output.
-        read = [Path("/dev/stdin") if path == STANDARD_STREAM else path for path in sources]
-        read += [Path(key), *([Path(schema)] if schema else [])]
-        outputs.check_releases(targets, inputs=read, force=force)
-        texts = (
-            target for source, target in zip(sources, targets, strict=True) if source in tables
-        )
-        outputs.check_releases(texts, inputs=(), force=force, text=True)
-        if reverse:
-            outputs.check_outside_bundles(targets[0])  # The others are beside it.
-        try:
-            for source, target in zip(sources, targets, strict=True):
-                way_back = ReverseMap(key_bytes, record) if record else None
-                summary: CaptureSummary | TableSummary
-                if source in tables:
-                    summary = keyed_tables.write(source, target, way_back or keyed_map)
-                else:
-                    with (
-                        open_capture(source) as capture,
-                        outputs.release_file(target, owner_only=reverse) as write,
-                    ):
-                        release = Release(write, way_back or keyed_map, groups_follow_hosts=True)
-                        rewriter = Rewriter(capture, rules, disguise=disguise, progress=progress)
-                        summary = rewriter.rewrite([release])
-                ambiguities = tuple(way_back.ambiguities) if way_back else ()
-                files.append(AnonymizedFile(source, target, summary, ambiguities))
-        finally:  # An interrupted run has still released its finished files, or part of a pipe.
-            recorded = lookalikes.save(key_bytes, keyed_map.lookalikes)
-    shift_us = disguise.shift_us if disguise else 0
-    return AnonymizeResult(tuple(files), reverse, keep_payload, strict, shift_us, recorded)
-
-
-@contextmanager
-def _naming_finished(files: list[AnonymizedFile]) -> Iterator[None]:
-    """Finished outputs are whole and stay, so an error on a later input has to mention them."""
-    try:
-        yield
-    except SharekitError as error:
-        if not files:
-            raise
-        earlier = f" and the {len(files) - 1:,} before it" if len(files) > 1 else ""
-        raise type(error)(
-            f"{error}. Finished and kept: {files[-1].output}{earlier}. No later input was written"
-        ) from error
+    # A shell may have connected standard input to the very file named as the output.
+    read = [Path("/dev/stdin") if path == STANDARD_STREAM else path for path in sources]
+    outputs.check_releases(targets, inputs=[*read, *also_read], force=force)
+    outputs.check_releases([target for _, target in texts], inputs=(), force=force, text=True)
 
 
 def _plan(
     sources: list[Path], output: PathLike | None, label: str, tables: Collection[Path]
 ) -> tuple[Path | None, list[Path]]:
     """The folder that may have to be made, and each source's output."""
-    if not sources:
-        raise UsageError("no input was given; name at least one capture or table")
     piped = STANDARD_STREAM in sources
     target = Path(output) if output is not None else STANDARD_STREAM if piped else Path()
     if len(sources) > 1 and (piped or target == STANDARD_STREAM):

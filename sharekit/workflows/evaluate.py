@@ -1,6 +1,7 @@
 """`evaluate`: whether a release is useful, and whether it leaks."""
 
 import json
+from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
@@ -18,7 +19,7 @@ if TYPE_CHECKING:
 
 
 def evaluate(
-    real: "str | Path | pd.DataFrame",
+    real: "str | Path | pd.DataFrame | Sequence[str | Path]",
     release: "str | Path | pd.DataFrame",
     *,
     holdout: "str | Path | pd.DataFrame | None" = None,
@@ -37,6 +38,7 @@ def evaluate(
     """Compare a synthetic table, an anonymized capture or a bundle with the real data.
 
     `holdout` is real rows that were set aside at random before synthesis; the attacks need it.
+    For a bundle of several files, `real` lists them as `multiview` was given them.
     A table that `anonymize` made needs `anonymized`, or it fails as a copy of the real rows.
     `series` names the column that groups rows into series, if the release's statement does not.
     `output` takes the HTML page and `json_output` the figures, both for the owner's eyes only.
@@ -47,8 +49,15 @@ def evaluate(
     if delta is not None and epsilon is None:
         raise UsageError("--delta needs --epsilon")
     page, figures = (None if path is None else Path(path) for path in (output, json_output))
+    others: list[Path] = []
+    if isinstance(real, Sequence) and not isinstance(real, str):
+        if not real or (
+            real[1:] and not (isinstance(release, str | Path) and Path(release).is_dir())
+        ):
+            raise UsageError("give one real file, or the several that a bundle was made from")
+        real, *others = map(Path, real)
     pair = (real, release)
-    inputs = [Path(p) for p in (*pair, holdout, schema) if isinstance(p, str | Path)]
+    inputs = [Path(p) for p in (*pair, *others, holdout, schema) if isinstance(p, str | Path)]
     check_report_outputs(page, figures, inputs=[*inputs, *map(_statement_of, inputs)])
 
     captures = [Path(p) for p in pair if isinstance(p, str | Path) and is_capture_release(Path(p))]
@@ -69,7 +78,7 @@ def evaluate(
         found = evaluate_flows(captures, claim=claim, min_accuracy=min_accuracy, progress=progress)
         return write_reports(found, page, figures)
 
-    if anonymized or captures:
+    if anonymized or captures or others:
         if not (isinstance(real, str | Path) and isinstance(release, str | Path)):
             raise UsageError("captures and anonymized tables are evaluated as files; give paths")
         if any(option is not None for option in (holdout, series, min_accuracy, epsilon)):
@@ -77,7 +86,9 @@ def evaluate(
                 "--holdout, --series, --min-accuracy and --epsilon are for synthetic captures and "
                 "synthetic tables only"
             )
-        found = _evaluate_anonymized(Path(real), Path(release), schema, label, header, progress)
+        found = _evaluate_anonymized(
+            [Path(real), *others], Path(release), schema, label, header, progress
+        )
         return write_reports(found, page, figures)
 
     from sharekit.workflows.evaluate_table import evaluate_table, read_claim, read_frames
@@ -100,18 +111,19 @@ def evaluate(
 
 
 def _evaluate_anonymized(
-    real: Path,
+    originals: list[Path],
     release: Path,
     schema: str | Path | None,
     label: str | None,
     header: bool | None,
     progress: Progress,
 ) -> Evaluation:
-    for path in (real, release):
+    real = originals[0]
+    for path in (*originals, release):
         if not path.exists():
             raise InputError(f"{path} does not exist; give the real data, and then the release")
     if is_capture_release(real) and is_capture_release(release):
-        return evaluate_capture(real, release, progress=progress)
+        return evaluate_capture(originals, release, progress=progress)
     if is_capture_release(real) or (is_capture_release(release) and not release.is_dir()):
         table = release if is_capture_release(real) else real
         raise InputError(f"{table} is no capture; compare a capture with a capture or a bundle")
@@ -119,7 +131,7 @@ def _evaluate_anonymized(
     from sharekit.workflows.evaluate_anonymized_table import evaluate_anonymized_table
 
     return evaluate_anonymized_table(
-        real, release, schema=schema, label=label, header=header, progress=progress
+        originals, release, schema=schema, label=label, header=header, progress=progress
     )
 
 

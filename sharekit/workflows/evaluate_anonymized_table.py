@@ -1,5 +1,6 @@
 """`sharekit evaluate` for what `anonymize`, `multiview` or another anonymizer made of a table."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -13,13 +14,13 @@ from sharekit.evaluate.report import Evaluation
 from sharekit.ingest.columns import Identifier
 from sharekit.ingest.gathered import gather
 from sharekit.ingest.matching import NO_SCHEMA
-from sharekit.ingest.table import Table, open_table
+from sharekit.ingest.table import Table, open_table, paths_of
 from sharekit.progress import Progress, silent
 from sharekit.workflows.evaluate_capture import open_bundle
 
 
 def evaluate_anonymized_table(
-    original: Path,
+    original: Path | Sequence[Path],
     release: Path,
     *,
     schema: str | Path | None = None,
@@ -28,12 +29,13 @@ def evaluate_anonymized_table(
     progress: Progress = silent,
 ) -> Evaluation:
     """Search a released table or bundle for what is left of the original. It needs no key."""
-    seed, bundle = open_bundle(release, original) if release.is_dir() else (release, None)
+    originals = paths_of(original)
+    seed, bundle = open_bundle(release, originals) if release.is_dir() else (release, None)
     if seed.suffix == ".pcap":
         raise InputError(
-            f"{release} was made from a capture, and {original} is none; give that one"
+            f"{release} was made from a capture, and {originals[0]} is none; give that one"
         )
-    source = Source(original, TableOptions(schema, label, header))
+    source = Source(originals, TableOptions(schema, label, header))
     plan = plan_columns(source, progress)
     with source.open() as table:
         real = _sound_rows(table, progress)
@@ -61,7 +63,7 @@ def evaluate_anonymized_table(
         if treatment in (Treatment.EMPTY, Treatment.DOUBTFUL)
         and name not in (*addresses, *identifiers)
     ]
-    inputs = {"original": str(original), "release": str(release)}
+    inputs = {"original": table.name, "release": str(release)}
     roles = Roles(addresses, identifiers, unknown, STAND_IN)
     return vet_table(real, released, roles, bundle, inputs)
 

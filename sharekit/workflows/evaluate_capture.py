@@ -7,6 +7,7 @@ import gzip
 import json
 import os
 import zlib
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -35,23 +36,28 @@ def is_capture_release(path: Path) -> bool:
         return False
 
 
-def evaluate_capture(original: Path, release: Path, *, progress: Progress = silent) -> Evaluation:
+def evaluate_capture(
+    real: Path | Sequence[Path], release: Path, *, progress: Progress = silent
+) -> Evaluation:
     """Search a released capture or bundle for what is left of the original. It needs no key."""
     from sharekit.evaluate.captures.vet import vet
     from sharekit.ingest.capture.reader import is_pipe
+    from sharekit.ingest.joined import name_of_all
 
-    if is_pipe(original) or is_pipe(release):
+    originals = [real] if isinstance(real, Path) else real
+    original = originals[0]
+    if any(map(is_pipe, (*originals, release))):
         raise UsageError("evaluate reads its files twice, so not from a pipe; save them first")
     if original.is_dir() and is_capture_release(original):
         raise InputError(f"{original} is a bundle; give the original first, and then the bundle")
-    seed, bundle = open_bundle(release, original) if release.is_dir() else (release, None)
+    seed, bundle = open_bundle(release, originals) if release.is_dir() else (release, None)
     if bundle and seed.suffix != ".pcap":
         raise InputError(f"{release} was made from a table, and {original} is none; give that one")
-    inputs = {"original": str(original), "release": str(release)}
-    return vet(original, seed, bundle, inputs, progress)
+    inputs = {"original": name_of_all(originals), "release": str(release)}
+    return vet(originals, seed, bundle, inputs, progress)
 
 
-def open_bundle(folder: Path, original: Path) -> tuple[Path, Bundle]:
+def open_bundle(folder: Path, originals: Sequence[Path]) -> tuple[Path, Bundle]:
     """Its seed, checked against its manifest, and what else is known of it."""
     from sharekit.anonymize import documents, exchange, outputs
     from sharekit.evaluate.captures.hosts import Bundle
@@ -69,7 +75,7 @@ def open_bundle(folder: Path, original: Path) -> tuple[Path, Bundle]:
             outputs.holds_secret(path)
             or documents.declares(unpacked_head(path), "secret")
             or outputs.is_foreign_capture(path)
-            or filecmp.cmp(path, original, shallow=False)
+            or any(filecmp.cmp(path, original, shallow=False) for original in originals)
         )
 
     private = set(filter(is_private, files))

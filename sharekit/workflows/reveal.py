@@ -5,7 +5,7 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
-from sharekit.anonymize import documents, exchange, outputs
+from sharekit.anonymize import documents, exchange, outputs, writing
 from sharekit.anonymize.exchange import RESULTS_FIX, Receipt, Secret, TableForm
 from sharekit.anonymize.reports import Restorer, wide_encoding
 from sharekit.anonymize.rewrite.policy import Policy
@@ -21,15 +21,18 @@ _BLOCK_BYTES = 1 << 20
 
 @dataclass(frozen=True)
 class RevealResult:
-    """For the owner only. Counts are of mentions in text, and otherwise of addresses."""
+    """What `reveal` wrote, for the owner only. Counts are of mentions in text, else addresses."""
 
     output: Path
     reports: int
     is_capture: bool
-    hashes_checked: bool  # False for reports that the analyst added to a folder of views.
+    hashes_checked: bool
+    """False for reports that the analyst added to a folder of views."""
     restored: int
-    unmapped: int  # Could have been pseudonyms, but are not the trace's. Flagged in text.
-    foreign: int  # Cannot be pseudonyms, so the analysis brought them along. Left as they are.
+    unmapped: int
+    """Could have been pseudonyms, but are not the trace's. Flagged in text."""
+    foreign: int
+    """Cannot be pseudonyms, so the analysis brought them along. Left as they are."""
     unmapped_examples: tuple[str, ...]
     foreign_examples: tuple[str, ...]
     time_shift_us: int
@@ -77,7 +80,7 @@ def reveal(
     outputs.check_releases([target], inputs=inputs, force=force, text=not all(are_captures))
 
     real, is_capture = [*reports][owners.real_view - 1], are_captures[owners.real_view - 1]
-    aliases = Aliases(owners.key) if owners.table else None
+    aliases = Aliases(owners.fields_key) if owners.table else None
     integers = bool(owners.table and owners.table.has_integers)
     restorer = Restorer(owners.migrations, aliases, integers=integers)
     if form:
@@ -101,7 +104,10 @@ def reveal(
 def _restore_report(
     report: Path, is_capture: bool, target: Path, restorer: Restorer, progress: Progress
 ) -> None:
-    with outputs.release_file(target, owner_only=True) as write:
+    with (
+        writing.output_file(target, owner_only=True) as output,
+        writing.writer_to(output, target) as write,
+    ):
         if is_capture:
             with open_capture(report) as capture:
                 Rewriter(capture, Policy(), progress=progress).rewrite([Release(write, restorer)])
@@ -114,14 +120,13 @@ def _restore_report(
 def _restore_table(
     view: Path, form: TableForm, target: Path, restorer: Restorer, progress: Progress
 ) -> None:
-    from sharekit.anonymize.tables.seeds import open_view
+    from sharekit.anonymize.tables.views import open_view
 
-    named = None if target == outputs.STANDARD_OUTPUT else target
     with (
         open_view(view, form, progress) as table,
-        outputs.table_file(target, owner_only=True) as file,
+        writing.output_file(target, owner_only=True) as file,
     ):
-        table.rewrite(file, named, restorer, alias=restorer.restore_aliases)
+        table.write(file, target, table.blocks(restorer, restorer.restore_aliases))
 
 
 def _find_reports(
@@ -165,10 +170,11 @@ def _check_report(path: Path, sha256: str | None, form: TableForm | None) -> boo
             "ask the analyst for a fresh copy of the whole folder"
         )
     if form:
-        from sharekit.anonymize.tables.seeds import open_view
+        from sharekit.anonymize.tables.views import open_view
 
         with open_view(path, form) as view:
-            view.survey()
+            for _ in view.chunks("Reading rows"):
+                pass
         return False
     if head.startswith(GZIP_MAGIC) and not starts_a_capture(unpacked_head(path)):
         raise InputError(

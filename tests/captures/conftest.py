@@ -1,12 +1,10 @@
 import shutil
 import subprocess
-import sys
 from pathlib import Path
 
 import pytest
 
 import sharekit
-from sharekit.cli.main import main
 from tests.captures.files import KEY, pcap, read_frames
 
 
@@ -35,21 +33,6 @@ def traceanon():
 @pytest.fixture(scope="session")
 def office():
     return Path(__file__).parents[2] / "examples" / "office.pcap"
-
-
-@pytest.fixture
-def command(tmp_path, monkeypatch, capsys):
-    """As `cli`, but in this process, so with no standard input and no start-up to wait for."""
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("signal.signal", lambda number, handler: None)
-
-    def run(*arguments):
-        monkeypatch.setattr(sys, "argv", ["sharekit", *map(str, arguments)])
-        with pytest.raises(SystemExit) as ending:
-            main()
-        return subprocess.CompletedProcess(sys.argv, ending.value.code, *capsys.readouterr())
-
-    return run
 
 
 @pytest.fixture

@@ -45,9 +45,8 @@ def sizes(content):
 
 
 def address_counts(content):
-    survey = Rewriter(opened(content), Policy())
-    survey.survey()
-    return [len(found) for found in survey.addresses.values()]
+    found = Rewriter(opened(content), Policy()).survey()
+    return len(found[4]), len(found[16])
 
 
 def check_any_file(content, flags):

@@ -1,6 +1,8 @@
 """The capture commands as a user runs them."""
 
+import bz2
 import gzip
+import lzma
 import os
 import re
 import select
@@ -9,6 +11,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pyarrow as pa
 import pytest
 
 import sharekit
@@ -17,24 +20,24 @@ from tests.captures.files import KEY, pcap, read_frames
 ROOT = Path(__file__).parents[2]
 
 
-def test_keygen(tmp_path, command):
-    assert command("keygen", "a.key").returncode == 0
+def test_keygen(tmp_path, run):
+    assert run("keygen", "a.key").returncode == 0
     first = (tmp_path / "a.key").read_text()
     assert re.fullmatch("[0-9a-f]{64}\n", first)
     assert (tmp_path / "a.key").stat().st_mode & 0o777 == 0o600
-    assert command("keygen", "a.key").returncode == 2
+    assert run("keygen", "a.key").returncode == 2
     assert (tmp_path / "a.key").read_text() == first != sharekit.keygen(tmp_path / "b").read_text()
 
 
-def test_file_folder_and_pipe_give_the_same_release(tmp_path, cli, command, key, office):
+def test_file_folder_and_pipe_give_the_same_release(tmp_path, cli, run, key, office):
     (tmp_path / "b.pcap.gz").write_bytes(gzip.compress(office.read_bytes()))
     key.write_bytes(b"\xef\xbb\xbf" + KEY.hex().upper().encode() + b"\r\n")
-    done = command("anonymize", office, "--key", key)
+    done = run("anonymize", office, "--key", key)
     expected = (tmp_path / "office.anon.pcap").read_bytes()
     assert done.stdout == ""
     assert all(word in done.stderr for word in ("Mapped", "Cut", "In the clear", "pseudonymized"))
 
-    command("anonymize", office, "b.pcap.gz", "--key", key, "-o", "many")
+    run("anonymize", office, "b.pcap.gz", "--key", key, "-o", "many")
     assert (tmp_path / "many/office.anon.pcap").read_bytes() == expected
     assert gzip.decompress((tmp_path / "many/b.anon.pcap.gz").read_bytes()) == expected
     piped = cli("anonymize", "-", "--key", key, input=office.read_bytes(), text=False)
@@ -50,19 +53,17 @@ def test_live_pipe_is_not_held_up(key, office):
         assert len(process.stdout.read(24 + 16 + 42)) == 82
 
 
-def test_summaries_say_what_is_exposed(tmp_path, command, key, office):
+def test_summaries_say_what_is_exposed(tmp_path, run, key, office):
     (tmp_path / "killed.pcap").write_bytes(office.read_bytes()[:-3])
-    said = command("anonymize", "killed.pcap", "--key", key, "--keep-payload").stderr
+    said = run("anonymize", "killed.pcap", "--key", key, "--keep-payload").stderr
     assert "passwords" in said
     assert "mid-packet" in said
     assert b"Host: " in (tmp_path / "killed.anon.pcap").read_bytes()
-    assert "wrong key cannot be" in command("anonymize", office, "--key", key, "--reverse").stderr
-    said = " ".join(command("anonymize", office, "--key", key, "--strict").stderr.split())
+    assert "wrong key cannot be" in run("anonymize", office, "--key", key, "--reverse").stderr
+    said = " ".join(run("anonymize", office, "--key", key, "--strict").stderr.split())
     assert all(word in said for word in ("TOS", "MSS", "scale", "urgent", "differences", "32768"))
     for scheme in (1, 2):
-        said = " ".join(
-            command("multiview", office, "-o", scheme, "--scheme", scheme).stderr.split()
-        )
+        said = " ".join(run("multiview", office, "-o", scheme, "--scheme", scheme).stderr.split())
         assert "view indistinguishability" in said
         assert "not from the number of views" in said
         assert ("usually reveals" in said) == (scheme == 2)
@@ -96,19 +97,35 @@ def test_summaries_say_what_is_exposed(tmp_path, command, key, office):
     ],
 )
 def test_mistakes_get_one_message_and_change_nothing(
-    tmp_path, cli, command, key, office, arguments, message
+    tmp_path, cli, run, key, office, arguments, message
 ):
     shutil.copy(office, tmp_path / "a.pcap")
     (tmp_path / "notes.txt").write_text("abcd" * 9)
     before = {path: path.read_bytes() for path in tmp_path.iterdir()}
     with (tmp_path / "a.pcap").open("rb") as stdin:
         words = arguments.split()
-        done = cli(*words, stdin=stdin) if words[1] == "-" else command(*words)
+        done = cli(*words, stdin=stdin) if words[1] == "-" else run(*words)
     assert done.returncode == 2
     assert message in done.stderr
     assert done.stderr.count("\n") == 1
     assert KEY.hex() not in done.stderr
     assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
+
+
+@pytest.mark.parametrize(
+    ("ending", "pack", "fix"),
+    [
+        ("bz2", bz2.compress, "bunzip2"),
+        ("xz", lzma.compress, "unxz"),
+        ("zst", lambda content: pa.compress(content, "zstd", asbytes=True), "unzstd"),
+    ],
+)
+def test_capture_in_another_compression_is_named(tmp_path, run, key, office, ending, pack, fix):
+    (packed := tmp_path / f"a.pcap.{ending}").write_bytes(pack(office.read_bytes()))
+    for words in (["anonymize", packed, "--key", key], ["multiview", packed]):
+        done = run(*words)
+        assert done.returncode == 2
+        assert f"plain or gzipped; unpack it first, with `{fix}`" in done.stderr
 
 
 def test_compiled_kernels_load_without_numba(tmp_path, key, office):
@@ -133,9 +150,7 @@ def test_damaged_or_unwritable_kernel_cache_only_costs_time(tmp_path, monkeypatc
 
 
 def test_example_capture_is_what_its_builder_makes(tmp_path, office):
-    subprocess.run(
-        [sys.executable, ROOT / "examples/make/office.py", tmp_path / "new"], check=True
-    )
+    subprocess.run([sys.executable, ROOT / "examples/make/office.py", tmp_path / "new"], check=True)
     assert (tmp_path / "new").read_bytes() == office.read_bytes()
 
 

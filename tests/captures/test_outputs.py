@@ -31,7 +31,7 @@ def test_raw_capture_is_replaced_only_by_force(tmp_path, key, office, pack, pcap
     assert target.read_bytes() != raw
 
 
-def test_text_replaces_no_capture(tmp_path, command, bundle, release, office):
+def test_text_replaces_no_capture(tmp_path, run, bundle, release, office):
     folder = sharekit.views(bundle.bundle, tmp_path / "reports", run=COUNT).folder
     capture = release(office).output
     with pytest.raises(OutputError, match="output is text"):
@@ -39,7 +39,7 @@ def test_text_replaces_no_capture(tmp_path, command, bundle, release, office):
     assert len(files.read_frames(capture)) == 80
     assert (
         "no address was restored"
-        in command("reveal", bundle.secret, folder, "-o", capture, "--force").stderr
+        in run("reveal", bundle.secret, folder, "-o", capture, "--force").stderr
     )
     assert "view-0" in sharekit.reveal(bundle.secret, folder, capture).output.read_text()
 
@@ -86,10 +86,11 @@ def test_empty_and_gzipped_reports_are_refused(tmp_path, bundle):
             sharekit.reveal(bundle.secret, folder, tmp_path / "out")
 
 
-def test_error_on_a_later_input_names_the_finished_outputs(tmp_path, key, office):
+def test_error_on_a_later_input_names_the_finished_outputs(tmp_path, run, key, office):
     (tmp_path / "bad.pcap").write_bytes(office.read_bytes() + b"\xff" * 32)
-    with pytest.raises(InputError, match=r"bad.pcap is damaged.*kept: \S*office.anon.pcap"):
-        sharekit.anonymize([office, tmp_path / "bad.pcap"], tmp_path / "out", key=key)
+    said = run("anonymize", office, "bad.pcap", "--key", key, "-o", "out").stderr
+    assert "bad.pcap is damaged" in said
+    assert "kept: out/office.anon.pcap." in said
     assert [path.name for path in (tmp_path / "out").iterdir()] == ["office.anon.pcap"]
 
 

@@ -251,9 +251,9 @@ def test_reverse_restores_lookalikes_by_its_record_and_never_guesses(
     assert [a.host for a in left[:2]] + [a.special for a in left[2:]] == real[:4]
 
 
-def test_a_release_is_made_where_no_record_can_be_kept(tmp_path, monkeypatch, command, key):
+def test_a_release_is_made_where_no_record_can_be_kept(tmp_path, monkeypatch, run, key):
     monkeypatch.setenv("SHAREKIT_HOME", str(key))
     (tmp_path / "a.pcap").write_bytes(pcap([wire() / IP(src=A, dst="239.1.1.1")]))
-    done = command("anonymize", "a.pcap", "--key", key)
+    done = run("anonymize", "a.pcap", "--key", key)
     assert (done.returncode, "SHAREKIT_HOME" in done.stderr) == (0, True)
-    assert "or 239.1.1.1)" in command("anonymize", "a.anon.pcap", "--key", key, "--reverse").stderr
+    assert "or 239.1.1.1)" in run("anonymize", "a.anon.pcap", "--key", key, "--reverse").stderr

@@ -2,6 +2,7 @@
 
 import csv
 import gzip
+import hashlib
 import io
 import ipaddress
 import json
@@ -9,14 +10,20 @@ import re
 from random import Random
 
 import pandas as pd
+import pyarrow as pa
 import pytest
+from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
+from hypothesis import given
+from hypothesis import strategies as st
 from scapy.layers.l2 import Ether
 
 import sharekit
 from sharekit import InputError, UsageError
+from sharekit.anonymize.keys import derive
+from sharekit.anonymize.tables.tokens import Tokens
 from sharekit.encoding.frame import read_frame
 from sharekit.workflows.evaluate_anonymized_table import evaluate_anonymized_table
-from tests.captures.files import pseudonym
+from tests.captures.files import KEY, pseudonym
 
 A, B, SIX, MAC = "192.0.2.201", "198.51.100.77", "2001:db8:77:aa::c0:ffee", "3c:97:0e:5e:c2:e7"
 AS_NUMBER = int(ipaddress.ip_address(A))
@@ -271,10 +278,10 @@ def test_evaluate_finds_the_original_in_a_bundle(tmp_path, flows):
     assert verdicts(evaluate_anonymized_table(flows, bundle)) == {"bundle": "fail"}
 
 
-def test_command_takes_tables_and_captures_together(tmp_path, command, key, flows, office):
+def test_command_takes_tables_and_captures_together(tmp_path, run, key, flows, office):
     with flows.open("a") as file:
         file.write(f"{A},1,2,3,4,5,6,7\n")
-    done = command("anonymize", flows, office, "--key", key, "-o", "out", "--keep", "user")
+    done = run("anonymize", flows, office, "--key", key, "-o", "out", "--keep", "user")
     said = " ".join(done.stderr.split())
     assert {path.name for path in (tmp_path / "out").iterdir()} == {
         "flows.anon.csv",
@@ -284,8 +291,8 @@ def test_command_takes_tables_and_captures_together(tmp_path, command, key, flow
     assert "Blanked: src_as, remark" in said
     assert "the text of user, label is released" in said
     assert "left out 1 row" in said
-    assert "view indistinguishability" in command("multiview", flows).stderr
-    assert command("views", "flows.bundle", "--view", 2).returncode == 0
+    assert "view indistinguishability" in run("multiview", flows).stderr
+    assert run("views", "flows.bundle", "--view", 2).returncode == 0
     assert (tmp_path / "flows.views/view-02.csv").exists()
 
 
@@ -360,3 +367,19 @@ def test_public_tables(tmp_path, data, anonymize):
         for release in releases:
             text = release.read_text()
             assert not real & {*dotted.findall(text), *others.findall(text)}, source.name
+
+
+@given(st.lists(st.text("ab1\0é", max_size=80) | st.text("09", min_size=1), min_size=1))
+def test_tokens_are_a_cbc_mac_of_each_id(ids):
+    def token(text):
+        data = text.encode()
+        body = hashlib.sha256(data).digest() if len(data) > 64 else data
+        message = len(data).to_bytes(16, "little") + body + bytes(-len(body) % 16)
+        cipher = Cipher(algorithms.AES(derive(KEY, "record ids")), modes.CBC(bytes(16)))
+        tag = cipher.encryptor().update(message)[-16:]
+        number = int.from_bytes(tag[:8], "little") % 10**15
+        return str(number) if text.isdigit() else f"x{tag[:9].hex()}"
+
+    assert Tokens(KEY)(pa.array(ids)).to_pylist() == [*map(token, ids)]
+    listed = pa.array(["x", f'["{ids[0]}a","b"]'])
+    assert Tokens(KEY)(listed)[1].as_py() == f'["{token(ids[0] + "a")}","{token("b")}"]'

@@ -1,5 +1,6 @@
 """Stream one capture to any number of releases, each under its own address map."""
 
+import functools
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
@@ -8,6 +9,7 @@ import numpy as np
 from sharekit.anonymize.rewrite import patch, policy, strip
 from sharekit.anonymize.rewrite.policy import Policy
 from sharekit.anonymize.rewrite.strict import Disguise
+from sharekit.anonymize.summaries import CaptureSummary
 from sharekit.errors import InputError
 from sharekit.ingest.capture import dissector, envelope, expect, headers, records
 from sharekit.ingest.capture.envelope import Interface
@@ -29,28 +31,6 @@ class Release:
     groups_follow_hosts: bool = False
 
 
-@dataclass(frozen=True)
-class CaptureSummary:
-    """What a pass found. Addresses are counted once each."""
-
-    packets: int
-    ipv4_addresses: int
-    ipv6_addresses: int
-    mac_addresses: int
-    fixed_addresses: int  # Left unchanged, and not among those above.
-    bytes_kept: int
-    bytes_cut: int
-    protocols: tuple[str, ...]
-    # Packets that were cut before their payload, by cause.
-    unknown_protocol: int
-    malformed: int
-    cut_short: int
-    too_deep: int
-    unknown_link: int
-    unknown_link_types: tuple[str, ...]
-    ends_mid_packet: bool
-
-
 class Rewriter:
     """One pass over a capture: either `survey` or `rewrite`."""
 
@@ -69,7 +49,7 @@ class Rewriter:
         self._merge_interfaces = rules.constant_circuits
         hide_radio = rules.strict or rules.constant_circuits
         options = (capture.is_pcapng, rules.keep_payload, rules.strict, hide_radio)
-        self._rules = (*options, rules.masks(), rules.sites(), dissector.empty_layers())
+        self._rules = (*options, *_tables_of(rules), dissector.empty_layers())
         self._interfaces = np.empty((0, 2), np.int64)
         self._described = 0
         self._written: dict[object, int] = {}
@@ -80,14 +60,14 @@ class Rewriter:
 
     @property
     def addresses(self) -> dict[int, Bytes]:
-        """The distinct IP addresses met so far, by family."""
-        return {width: self._tables[width].addresses for width in (IPV4, IPV6)}
+        """The distinct addresses met so far, by family."""
+        return {width: table.addresses for width, table in self._tables.items()}
 
-    def survey(self) -> CaptureSummary:
+    def survey(self) -> dict[int, Bytes]:
         """Collect the addresses, and write nothing."""
         for _ in self._stripped(lambda envelope: None, "Reading addresses"):
             self._number_addresses()
-        return self._summary()
+        return self.addresses
 
     def rewrite(self, releases: Sequence[Release]) -> CaptureSummary:
         def write_to_all(data: bytes) -> None:
@@ -216,16 +196,9 @@ class Rewriter:
     def _summary(self) -> CaptureSummary:
         tally = self._tally.tolist()
         seen = zip(headers.LAYOUTS, tally[strip.HEADERS_SEEN :], strict=True)
-        fixed = {
-            width: int((addresses.classify(table.addresses) == addresses.Class.FIXED).sum())
-            for width, table in self._tables.items()
-        }
         return CaptureSummary(
             packets=self._capture.packets_read,
-            ipv4_addresses=len(self._tables[IPV4]) - fixed[IPV4],
-            ipv6_addresses=len(self._tables[IPV6]) - fixed[IPV6],
-            mac_addresses=len(self._tables[MAC]) - fixed[MAC],
-            fixed_addresses=sum(fixed.values()),
+            **addresses.count_addresses(self.addresses),
             bytes_kept=tally[strip.BYTES_OUT],
             bytes_cut=tally[strip.BYTES_IN] - tally[strip.BYTES_OUT],
             protocols=tuple(dict.fromkeys(layout.protocol for layout, count in seen if count)),
@@ -237,6 +210,12 @@ class Rewriter:
             unknown_link_types=self._unknown_link_types(),
             ends_mid_packet=self._capture.ends_mid_packet,
         )
+
+
+@functools.cache
+def _tables_of(rules: Policy) -> tuple[Bytes, Integers]:
+    """Building them takes longer than rewriting a small file."""
+    return rules.masks(), rules.sites()
 
 
 class _Pseudonyms:

@@ -35,12 +35,16 @@ _COARSE_HOPS = _USUAL_HOPS[np.searchsorted(_USUAL_HOPS, np.arange(256))]
 _TCP_ACK = 0x10
 
 
+def time_shift_us(key: bytes) -> int:
+    draw = int.from_bytes(derive(key, "time shift"))
+    return _LEAST_SHIFT_S * _MICROSECONDS + draw % (_SHIFT_RANGE_S * _MICROSECONDS)
+
+
 class Disguise:
     """Keyed changes that are the same in every file, so flows and fragments still match up."""
 
     def __init__(self, key: bytes) -> None:
-        draw = int.from_bytes(derive(key, "time shift"))
-        self.shift_us = _LEAST_SHIFT_S * _MICROSECONDS + draw % (_SHIFT_RANGE_S * _MICROSECONDS)
+        self.shift_us = time_shift_us(key)
         self._cipher = BlockCipher(derive(key, "sequence numbers")[:16])
         self._ids = _shuffled(np.arange(1 << 16), derive(key, "ids"))
         self._ports = np.arange(1 << 16)

@@ -1,54 +1,53 @@
 """A table under a key, and back again."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
+from typing import BinaryIO
 
-from sharekit.anonymize import outputs
+from sharekit.anonymize.summaries import TableSummary
 from sharekit.anonymize.tables.aliases import Aliases
 from sharekit.anonymize.tables.options import TableOptions
 from sharekit.anonymize.tables.plan import (
     MAPPED,
+    Plan,
     Source,
     Treatment,
     plan_columns,
     require_owners_word,
 )
-from sharekit.anonymize.tables.rewriter import TableRewriter, TableSummary
+from sharekit.anonymize.tables.rewriter import TableRewriter
+from sharekit.anonymize.tables.tokens import Tokens
 from sharekit.ingest.hosts.addresses import AddressMap
 from sharekit.progress import Progress
 
 
-class KeyedTables:
-    """The tables of one run. All are planned first, so that a question comes before any output."""
+@dataclass(frozen=True)
+class PlannedTable:
+    source: Source
+    plan: Plan
+    reverse: bool
 
-    def __init__(
-        self,
-        paths: Iterable[Path],
-        options: TableOptions,
-        key: bytes,
-        progress: Progress,
-        *,
-        reverse: bool,
-    ) -> None:
-        self._options, self._aliases, self._progress = options, Aliases(key), progress
-        self._reverse, self._plans = reverse, {}
-        for source in (Source(path, options) for path in paths):
-            plan = plan_columns(source, progress)
-            if reverse:
-                asked = (*MAPPED, Treatment.DOUBTFUL)
-                plan = {n: own if own in asked else Treatment.AS_IT_IS for n, own in plan.items()}
-            require_owners_word(source, plan)
-            self._plans[source.path] = plan
+    def write(
+        self, file: BinaryIO, target: Path, pseudonyms: AddressMap, key: bytes, progress: Progress
+    ) -> TableSummary:
+        aliases = Aliases(key)
+        alias = aliases.restore if self.reverse else aliases.hide
+        with self.source.open() as table:
+            rewriter = TableRewriter(table, self.plan, progress)
+            rewriter.write(file, target, rewriter.blocks(pseudonyms, alias, Tokens(key)))
+            return rewriter.summary()
 
-    def write(self, path: Path, target: Path, pseudonyms: AddressMap) -> TableSummary:
-        with (
-            Source(path, self._options).open() as table,
-            outputs.table_file(target, owner_only=self._reverse) as file,
-        ):
-            return TableRewriter(table, self._plans[path], self._progress).rewrite(
-                file,
-                None if target == outputs.STANDARD_OUTPUT else target,
-                pseudonyms,
-                alias=self._aliases.restore if self._reverse else self._aliases.hide,
-                token=self._aliases.token,
-            )
+
+def plan_lot(
+    options: TableOptions, reverse: bool, progress: Progress, paths: Sequence[Path]
+) -> list[PlannedTable]:
+    planned = []
+    for source in (Source([path], options) for path in paths):
+        plan = plan_columns(source, progress)
+        if reverse:
+            asked = (*MAPPED, Treatment.DOUBTFUL)
+            plan = {n: own if own in asked else Treatment.AS_IT_IS for n, own in plan.items()}
+        require_owners_word(source, plan)
+        planned.append(PlannedTable(source, plan, reverse))
+    return planned

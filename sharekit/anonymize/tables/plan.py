@@ -3,27 +3,21 @@
 import enum
 import re
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
 
-import numpy as np
 import pyarrow as pa
 
 from sharekit.anonymize.tables import rules
-from sharekit.anonymize.tables.aliases import ALIAS
 from sharekit.anonymize.tables.options import TableOptions
-from sharekit.encoding.kinds import Parsed
-from sharekit.encoding.times import epoch_seconds
+from sharekit.anonymize.tables.tallies import Tallies, tally
 from sharekit.errors import InputError, UsageError
-from sharekit.ingest import patterns
 from sharekit.ingest.columns import Category, Column, Identifier, Number, Timestamp
 from sharekit.ingest.headings import suggests_time, words_of
-from sharekit.ingest.hosts.addresses import MAC
-from sharekit.ingest.hosts.cells import LEAST_ADDRESS, read_addresses
 from sharekit.ingest.matching import NO_SCHEMA
-from sharekit.ingest.schema import builtin_schemas, load_schema, name_key
+from sharekit.ingest.schema import load_schema, name_key
 from sharekit.ingest.table import Table, open_table
 from sharekit.progress import Progress
 
@@ -81,55 +75,68 @@ _PIECES = re.compile(
 _TIME_ENDINGS = re.compile(
     r"[mun]?s|(milli|micro|nano|[mun])?sec(ond)?s?|at|utc|gmt|unix|stamp|switched|received|[0-9]+"
 )
-_RECENT_SECONDS = (6.3e8, 2.2e9)
 
 
 @dataclass(frozen=True)
 class Source:
-    """A table that can be read again and again."""
+    """A table, in one file or several, that can be read again and again."""
 
-    path: Path
+    paths: Sequence[Path]
     options: TableOptions
 
     def open(self) -> AbstractContextManager[Table]:
         options = self.options
-        named = (*options.address, *options.keep, *options.blank)
         return open_table(
-            self.path, options.schema, label=options.label, header=options.header, named=named
+            self.paths,
+            options.schema,
+            label=options.label,
+            header=options.header,
+            named=options.named,
         )
 
 
-def plan_columns(source: Source, progress: Progress, *, constant_circuits: bool = False) -> Plan:
+def plan_columns(source: Source, progress: Progress) -> Plan:
     with source.open() as table:
-        _check_headings(table)
-        plan, declared = _requested(table, source.options), _declared(table, source.options)
-        for name, column in table.schema.columns.items():
-            is_label = name == table.schema.label or column.reveals_label
-            treatment: Treatment | None
-            if constant_circuits and _CIRCUITS.fullmatch(name_key(name)):
-                treatment = Treatment.ZERO if name in declared else Treatment.EMPTY
-            elif name in declared:
-                treatment = _by_type(column, trusted=is_label or not _is_builtin(source.options))
-            elif name == table.schema.label and source.options.label:
-                treatment = Treatment.LABEL
-            else:
-                treatment = _by_heading(name, column, is_label)
-            if treatment:
-                plan.setdefault(name, treatment)
-        tallies = _tally(table, [n for n in table.schema.columns if n not in plan], progress)
-        plan |= {n: _by_cells(n, table.schema.columns[n], tally) for n, tally in tallies.items()}
-        if list(plan.values()) in ([Treatment.EMPTY], [Treatment.PUBLIC_WORD]):
-            raise InputError(
-                f"{source.path} is not a pcap or pcapng capture, nor a table of flows; give one"
-            )
-        return {name: plan[name] for name in table.schema.columns}
+        return plan_table(table, source.options, lambda names: tally(table, names, progress))
+
+
+def plan_table(
+    table: Table,
+    options: TableOptions,
+    tally_cells: Callable[[Sequence[str]], Tallies],
+    *,
+    constant_circuits: bool = False,
+) -> Plan:
+    _check_headings(table)
+    plan, declared = _requested(table, options), _declared(table, options)
+    for name, column in table.schema.columns.items():
+        is_label = name == table.schema.label or column.reveals_label
+        treatment: Treatment | None
+        if constant_circuits and _CIRCUITS.fullmatch(name_key(name)):
+            treatment = Treatment.ZERO if name in declared else Treatment.EMPTY
+        elif name in declared:
+            treatment = _by_type(column, trusted=is_label or not options.has_builtin_schema)
+        elif name == table.schema.label and options.label:
+            treatment = Treatment.LABEL
+        else:
+            treatment = _by_heading(name, column, is_label)
+        if treatment:
+            plan.setdefault(name, treatment)
+    if undecided := [name for name in table.schema.columns if name not in plan]:
+        for name, counts in tally_cells(undecided).items():
+            plan[name] = _by_cells(name, table.schema.columns[name], counts)
+    if list(plan.values()) in ([Treatment.EMPTY], [Treatment.PUBLIC_WORD]):
+        raise InputError(
+            f"{table.name} is not a pcap or pcapng capture, nor a table of flows; give one"
+        )
+    return {name: plan[name] for name in table.schema.columns}
 
 
 def require_owners_word(source: Source, plan: Plan) -> None:
     if doubtful := [name for name, treatment in plan.items() if treatment is Treatment.DOUBTFUL]:
         names = ", ".join(map(repr, doubtful))
         raise InputError(
-            f"{source.path} has whole numbers that may be addresses in {names}; name each such "
+            f"{source.paths[0]} has whole numbers that may be addresses in {names}; name each such "
             "column with --address to map it, --keep to release it, or --blank"
         )
 
@@ -163,10 +170,6 @@ def _requested(table: Table, options: TableOptions) -> dict[str, Treatment]:
         if options.keep_payload and column.type == "payload":
             plan.setdefault(name, Treatment.AS_IT_IS)
     return plan
-
-
-def _is_builtin(options: TableOptions) -> bool:
-    return options.schema is None or str(options.schema).lower() in builtin_schemas()
 
 
 def _declared(table: Table, options: TableOptions) -> set[str]:
@@ -203,43 +206,6 @@ def _by_type(column: Column, *, trusted: bool) -> Treatment | None:
     if isinstance(column, Category):
         return Treatment.LABEL if trusted else Treatment.PUBLIC_WORD
     return Treatment.LABEL if column.reveals_label else None
-
-
-def _tally(table: Table, names: Sequence[str], progress: Progress) -> dict[str, Counter[str]]:
-    tallies: dict[str, Counter[str]] = {name: Counter() for name in names}
-    rows = 0
-    for chunk in table.chunks if names else ():
-        for name, cells in zip(table.schema.columns, chunk.columns, strict=True):
-            if name in tallies:
-                counts = np.bincount(cells.indices.to_numpy(), minlength=len(cells.dictionary))
-                for kind, chosen in _kinds(cells.dictionary).items():
-                    tallies[name][kind] += int(counts[chosen].sum())
-        rows += len(chunk.damaged)
-        progress("Reading columns", rows, None)
-    return tallies
-
-
-def _kinds(raw: pa.StringArray) -> dict[str, patterns.Mask]:
-    parsed = Parsed(raw)
-    texts, values = parsed.texts, parsed.numbers.values
-    kinds = {kind: np.zeros(len(texts), bool) for kind in ("ip", "mac", "date", "word")}
-    numbers, seconds = rules.are_numbers(texts), epoch_seconds(values)
-    if (others := ~numbers & ~parsed.blank).any():
-        kinds["ip"] = patterns.matches(texts, ALIAS.pattern)
-        for cells in read_addresses(texts, integers=False):
-            kinds["mac" if cells.addresses.shape[1] == MAC else "ip"] |= cells.chosen
-        others &= ~kinds["ip"] & ~kinds["mac"]
-        kinds["date"][others] = rules.are_dates(texts.filter(others))
-        kinds["word"][others] = rules.are_public_words(texts.filter(others))
-    large = numbers & np.isfinite(values) & (abs(values) >= LEAST_ADDRESS)
-    return kinds | {
-        "filled": ~parsed.blank,
-        "number": numbers,
-        "nonzero": numbers & (abs(values) > 1),
-        "large": large,
-        "whole": large & (values == np.round(values)),
-        "recent": large & (seconds > _RECENT_SECONDS[0]) & (seconds < _RECENT_SECONDS[1]),
-    }
 
 
 def _by_cells(name: str, column: Column, tally: Counter[str]) -> Treatment:

@@ -3,7 +3,7 @@
 import gzip
 import struct
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
@@ -25,10 +25,11 @@ _OPTIONS = {
 }
 
 
-def annotations(original: Path, release: Path) -> tuple[Counter[str], Counter[str]]:
+def annotations(originals: Sequence[Path], release: Path) -> tuple[Counter[str], Counter[str]]:
     """The kinds of the release's annotations that are the original's, and of the others."""
     released = {hash(note): note[0] for note in islice(_read(release), _MOST_ANNOTATIONS)}
-    real = {hash(note) for note in _read(original) if hash(note) in released} if released else ()
+    notes = (note for original in originals for note in _read(original))
+    real = {hash(note) for note in notes if hash(note) in released} if released else ()
     copied = {
         key for key, kind in released.items() if key in real or kind in _WHOLE_BLOCKS.values()
     }

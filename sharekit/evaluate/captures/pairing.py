@@ -1,6 +1,6 @@
 """One pass over an original and its release in step, which gathers what the checks need."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,7 +13,8 @@ from sharekit.evaluate.captures.replacements import Replacements
 from sharekit.evaluate.captures.sample import Sample
 from sharekit.ingest.capture import dissector, records
 from sharekit.ingest.capture.octets import Bytes, Integers
-from sharekit.ingest.capture.reader import Batch, Capture, open_capture
+from sharekit.ingest.capture.reader import Batch, open_capture
+from sharekit.ingest.joined import AnyCapture, name_of_all, open_captures
 from sharekit.progress import Progress
 
 # A release must agree with its original in two of sizes, times and ports, in this share of packets.
@@ -31,8 +32,8 @@ class Step:
 
 
 class Pairing:
-    def __init__(self, original: Path, release: Path, progress: Progress) -> None:
-        self._original, self._release, self._progress = original, release, progress
+    def __init__(self, originals: Sequence[Path], release: Path, progress: Progress) -> None:
+        self._originals, self._release, self._progress = originals, release, progress
         self.packets = self.same_size = self.same_time = self.same_gaps = 0
         self.real_bytes = self.released_bytes = 0
         self.ends_mid_packet = self.is_pcapng = False
@@ -45,7 +46,7 @@ class Pairing:
         self._residue = np.empty((2, 0), np.uint8)
 
     def run(self) -> None:
-        with open_capture(self._original) as real, open_capture(self._release) as released:
+        with open_captures(self._originals) as real, open_capture(self._release) as released:
             for old, new in self._in_step(real, released, "Comparing packets"):
                 step, shapes = self._compare(old, new, self.tally)
                 for width, entries in step.fields.items():
@@ -60,18 +61,18 @@ class Pairing:
 
     def residues(self) -> Iterator[Step]:
         """A second pass, for what can be searched only once every real address is known."""
-        with open_capture(self._original) as real, open_capture(self._release) as released:
+        with open_captures(self._originals) as real, open_capture(self._release) as released:
             for old, new in self._in_step(real, released, "Searching contents"):
                 yield self._compare(old, new, np.zeros_like(self.tally))[0]
 
     def unrelated(self, why: str) -> InputError:
         return InputError(
-            f"{self._release} is not a release of {self._original}: {why}; give the original "
-            "first and then what was made from it, with any filter applied to both"
+            f"{self._release} is not a release of {name_of_all(self._originals)}: {why}; give "
+            "the original first and then what was made from it, with any filter applied to both"
         )
 
     def _in_step(
-        self, real: Capture, released: Capture, stage: str
+        self, real: AnyCapture, released: AnyCapture, stage: str
     ) -> Iterator[tuple["_Packets", "_Packets"]]:
         old, new = _Queue(real), _Queue(released)
         while count := min(old.waiting(), new.waiting()):
@@ -114,7 +115,7 @@ class Pairing:
 
 
 class _Packets:
-    def __init__(self, capture: Capture, batch: Batch) -> None:
+    def __init__(self, capture: AnyCapture, batch: Batch) -> None:
         self.data, self.rows, self._is_pcapng = batch.data, batch.packets, capture.is_pcapng
         self.captured = int(self.rows[:, records.CAPTURED].sum())
         numbers = self.rows[:, records.INTERFACE]
@@ -140,7 +141,7 @@ class _Packets:
 class _Queue:
     """A capture's packets, in whatever numbers the other capture has ready."""
 
-    def __init__(self, capture: Capture) -> None:
+    def __init__(self, capture: AnyCapture) -> None:
         self._capture, self._batches = capture, capture.batches()
         self._empty = self._batch = Batch(np.empty(0, np.uint8), np.empty((0, 0), np.int64))
 

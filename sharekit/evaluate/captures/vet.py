@@ -1,6 +1,6 @@
 """Every check of a released capture."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from sharekit.errors import InputError
@@ -35,16 +35,16 @@ _COPIED_SHARE = 1 / 16
 
 
 def vet(
-    original: Path,
+    originals: Sequence[Path],
     release: Path,
     bundle: Bundle | None,
     inputs: Mapping[str, str],
     progress: Progress,
 ) -> Evaluation:
     """`release` is a capture: of a bundle, its seed trace."""
-    pairing = Pairing(original, release, progress)
+    pairing = Pairing(originals, release, progress)
     pairing.run()
-    _check_order(original, release, pairing)
+    _check_order(originals[0], release, pairing)
     found = survivors(pairing.replacements, _PLACES)
     search = ResidueSearch({width: family.real for width, family in pairing.replacements.items()})
     if pairing.tally[compare.RESIDUES, 0]:
@@ -56,7 +56,7 @@ def vet(
     checks = [
         _check_text(search),
         _check_contents(search, pairing),
-        _check_annotations(original, release),
+        _check_annotations(originals, release),
         _check_sample(pairing, found),
     ]
     kept = {
@@ -140,9 +140,9 @@ def _check_contents(search: ResidueSearch, pairing: Pairing) -> Check:
     return Check("contents", question, "pass", finding)
 
 
-def _check_annotations(original: Path, release: Path) -> Check:
+def _check_annotations(originals: Sequence[Path], release: Path) -> Check:
     question = "Does the file keep comments, host names or keys beside its packets?"
-    copied, others = annotations(original, release)
+    copied, others = annotations(originals, release)
     if copied:
         finding = f"It keeps {listed(copied)}. Saving it as pcap rather than pcapng drops them."
         return Check("annotations", question, "fail", finding)

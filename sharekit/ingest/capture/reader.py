@@ -29,6 +29,12 @@ _PEEKED_BYTES = 1 << 13
 np.empty(16 * BATCH_BYTES, np.uint8)
 
 GZIP_MAGIC = b"\x1f\x8b"
+OTHER_PACKINGS = {
+    b"BZh": ("bzip2", "bunzip2"),
+    b"\xfd7zXZ": ("xz", "unxz"),
+    b"\x28\xb5\x2f\xfd": ("zstd", "unzstd"),
+    b"PK\x03\x04": ("zip", "unzip"),
+}
 _PCAPNG_MAGIC = struct.pack("<I", records.SECTION_BLOCK)
 _PCAP_FORMS = {
     struct.pack(order + "I", magic): (order, resolution)
@@ -86,6 +92,12 @@ class Capture:
         self._ensure(24)
         head = self._unread[:24].tobytes()
         if len(head) < 24 or not starts_a_capture(head):
+            for magic, (packing, unpack) in OTHER_PACKINGS.items():
+                if head.startswith(magic):
+                    raise InputError(
+                        f"{name} is compressed with {packing}, and a capture must be plain or "
+                        f"gzipped; unpack it first, with `{unpack}`"
+                    )
             cause = "is not a pcap or pcapng capture" if head else "is empty"
             raise InputError(
                 f"{name} {cause}; give a capture, plain or gzipped "

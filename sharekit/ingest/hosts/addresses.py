@@ -4,8 +4,8 @@ import enum
 import functools
 import ipaddress
 import socket
-from collections.abc import Callable, Iterable
-from typing import Any
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, TypedDict
 
 import numpy as np
 from numpy.typing import NDArray
@@ -59,6 +59,24 @@ def classify(addresses: Addresses) -> NDArray[np.uint8]:
     return classes
 
 
+class AddressCounts(TypedDict):
+    ipv4_addresses: int
+    ipv6_addresses: int
+    mac_addresses: int
+    fixed_addresses: int  # Not among those above.
+
+
+def count_addresses(found: Mapping[int, Addresses]) -> AddressCounts:
+    """Takes the distinct addresses of all three families."""
+    fixed = {width: int((classify(own) == Class.FIXED).sum()) for width, own in found.items()}
+    return AddressCounts(
+        ipv4_addresses=len(found[IPV4]) - fixed[IPV4],
+        ipv6_addresses=len(found[IPV6]) - fixed[IPV6],
+        mac_addresses=len(found[MAC]) - fixed[MAC],
+        fixed_addresses=sum(fixed.values()),
+    )
+
+
 def embed_ipv4(addresses: Addresses) -> Selection:
     """Which addresses are IPv6 with an IPv4 address inside."""
     if addresses.shape[1] != IPV6:
@@ -91,8 +109,9 @@ def _start_with(addresses: Addresses, start: bytes, bits: int) -> Selection:
     return found
 
 
+@functools.cache
 def prefix_mask(width: int, bits: int) -> Addresses:
-    return np.packbits(np.arange(8 * width) < bits)
+    return from_bytes(np.packbits(np.arange(8 * width) < bits).tobytes(), width)[0]
 
 
 def sort_keys(addresses: Addresses) -> NDArray[Any]:

@@ -26,6 +26,7 @@ from sharekit.ingest.hosts.addresses import (
 # Smaller whole numbers lie in 0.0.0.0/8, and are common as counts.
 LEAST_ADDRESS = 1 << 24
 _PORT = r":[0-9]{1,5}"
+_OCTETS = pa.array(map(str, range(256)))
 _IPV6 = re.compile(rf"\[([0-9a-fA-F:.]+)\]((?:{_PORT})?)|([0-9a-fA-F:.]+)")
 
 
@@ -47,13 +48,13 @@ class AddressCells:
         if width == MAC:
             return pa.array([row.tobytes().hex(":") for row in addresses], pa.string())
         if width == IPV4:
-            octets = (pa.array(column).cast(pa.string()) for column in addresses.T)
+            octets = (_OCTETS.take(column) for column in addresses.T)
             texts = pc.binary_join_element_wise(*octets, ".")
         else:
             texts = pa.array(list(map(to_text, addresses)), pa.string())
             bracketed = pc.binary_join_element_wise("[", texts, "]", "")
             texts = pc.if_else(pc.equal(self.ports, ""), texts, bracketed)
-        return pc.binary_join_element_wise(texts, self.ports, "")
+        return texts if self.ports is None else pc.binary_join_element_wise(texts, self.ports, "")
 
 
 def read_addresses(texts: pa.StringArray, *, integers: bool) -> Iterator[AddressCells]:
@@ -61,9 +62,12 @@ def read_addresses(texts: pa.StringArray, *, integers: bool) -> Iterator[Address
     dotted = patterns.matches(texts, f"{patterns.IPV4}(?:{_PORT})?")
     if dotted.any():
         some = texts.filter(dotted)
-        numbers = pc.split_pattern(pc.replace_substring_regex(some, ":.*", ""), ".").flatten()
-        octets = numbers.cast(pa.uint8()).to_numpy().reshape(-1, IPV4)
-        yield AddressCells(dotted, octets, ports=pc.replace_substring_regex(some, "^[^:]*", ""))
+        ports = None
+        if pc.match_substring(some, ":").true_count:
+            ports = pc.replace_substring_regex(some, "^[^:]*", "")
+            some = pc.replace_substring_regex(some, ":.*", "")
+        octets = pc.split_pattern(some, ".").flatten().cast(pa.uint8()).to_numpy()
+        yield AddressCells(dotted, octets.reshape(-1, IPV4), ports=ports)
     if dotted.all():
         return
     if integers and (whole := patterns.matches(texts, r"[0-9]{1,10}(?:\.0+)?")).any():
