@@ -14,6 +14,7 @@ from random import Random
 
 import pytest
 from scapy.layers.inet import IP
+from scapy.layers.l2 import Ether
 
 import sharekit
 from sharekit import InputError, UsageError
@@ -25,6 +26,7 @@ from tests.captures.files import KEY, pcap, read_frames
 from tests.captures.processes import LINGERING, have_ended, started
 
 OFFICE = Path(__file__).parents[2] / "examples" / "office.pcap"
+MAC = "02:00:00:00:00:01"
 
 
 @pytest.fixture(autouse=True)
@@ -37,6 +39,10 @@ def _own_folder(tmp_path, monkeypatch):
 @pytest.fixture
 def captures():
     frames, names = read_frames(OFFICE), ["a.pcap", "b.pcap.gz", "c.pcap", "d.pcap", "e.pcap"]
+    # Some of these get pseudonyms that look like multicast.
+    frames += [
+        Ether(src=MAC, dst=MAC) / IP(src=f"{n}.2.3.4", dst="239.1.1.1") for n in range(1, 224, 3)
+    ]
     for number, name in enumerate(names):
         content = pcap(frames[number::5], fraction=number)
         Path(name).write_bytes(gzip.compress(content) if name.endswith(".gz") else content)
@@ -46,7 +52,7 @@ def captures():
 @pytest.fixture
 def tables():
     for number in range(3):
-        rows = (f"{n}.1.{number}.9,10.0.0.{n},C{n}x,{n},name{n}\n" for n in range(1, 100))
+        rows = (f"{n}.1.{number}.9,10.0.0.{n},C{n}x,{n},name{n}\n" for n in range(1, 224))
         Path(f"{number}.csv").write_text("src_ip,peer,uid,bytes,user\n" + "".join(rows))
     return ["0.csv", "1.csv", "2.csv"]
 
