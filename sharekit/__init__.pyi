@@ -1,7 +1,7 @@
 # The public names, read by type checkers and by __init__.py. docs/library.md describes them.
 
-from .anonymize.rewrite.rewriter import CaptureSummary as CaptureSummary
-from .anonymize.tables.rewriter import TableSummary as TableSummary
+from .anonymize.summaries import CaptureSummary as CaptureSummary
+from .anonymize.summaries import TableSummary as TableSummary
 from .detect.backdoor import BackdoorDetector as BackdoorDetector
 from .detect.logs import LogDetector as LogDetector
 from .detect.outliers import OutlierDetector as OutlierDetector

@@ -119,7 +119,7 @@ class Survey:
 
     def write_seed(self, in_seed: Found, key: bytes, scratch: Path, folder: Path) -> Seed:
         """A job gets its own files' share of the map, which does not tell the real view."""
-        job = partial(_write_lot, self._trace, key, *self._workers.shared([scratch]))
+        job = partial(_write_lot, self._trace, key, self._workers.shared([scratch])[0])
         results = self._workers.map(job, self._shares(in_seed))
         written = [next(results) for _ in lots.counted(self._runs, "Writing files", self._progress)]
         parts, summaries = zip(*chain.from_iterable(written), strict=True)
@@ -158,8 +158,8 @@ def _survey_lot(trace: Trace[Any], paths: Sequence[Path]) -> Found:
 
 
 def _write_lot(
-    trace: Trace[Summary], key: bytes, scratch: Path, share: _Share
-) -> list[tuple[Path, Summary]]:
+    trace: Trace[Any], key: bytes, scratch: Path, share: _Share
+) -> list[tuple[Path, Any]]:
     first, *others = share.paths
     name = f"{first}, or one of the {len(others):,} files after it," if others else first
     to_seed = ViewMap({w: Index(own) for w, own in share.real.items()}, share.in_seed, name)

@@ -147,7 +147,7 @@ def _write_files(
 ) -> tuple[list[Outcome], lookalikes.Record]:
     outcomes: list[Outcome] = []
     record, runs = lookalikes.Record(), lots.lots([task.source for task in tasks])
-    job = partial(write_lot, run, *workers.shared([scratch]))
+    job = partial(write_lot, run, workers.shared([scratch])[0])
     results = workers.map(job, (tasks[own] for own in runs))
     for own in lots.counted(runs, "Rewriting files", progress):
         finished, found = next(results)

@@ -111,7 +111,9 @@ def _start_with(addresses: Addresses, start: bytes, bits: int) -> Selection:
 
 @functools.cache
 def prefix_mask(width: int, bits: int) -> Addresses:
-    return from_bytes(np.packbits(np.arange(8 * width) < bits).tobytes(), width)[0]
+    mask = np.packbits(np.arange(8 * width) < bits)
+    mask.flags.writeable = False
+    return mask
 
 
 def sort_keys(addresses: Addresses) -> NDArray[Any]:
