@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 from pyarrow import csv
 
 BLOCK_ROWS = 100_000
-_FEWEST_NUMBERS, _RARE_SHARE, _JITTER, _MOST_DECIMALS = 30, 0.01, 0.1, 6
+_FEWEST_NUMBERS, _RARE_SHARE, _JITTER, _DECIMALS = 30, 0.01, 0.1, 6
 
 
 def read_text(path: Path, *, header: bool) -> pa.Table:
@@ -51,16 +51,18 @@ class _Column:
         self._numbers = np.asarray(pc.if_else(is_number, cells, "nan").cast(pa.float64()))
         self._range = np.nanmin(self._numbers), np.nanmax(self._numbers)
         self._moves = np.asarray(is_number) & (np.bincount(codes)[codes] < _RARE_SHARE * len(cells))
-        # In units of the last digit that is ever other than zero.
-        digits = pc.replace_substring_regex(cells.filter(is_number), r"^[^.]*\.?|0+$", "")
-        self._decimals = min(pc.max(pc.binary_length(digits)).as_py(), _MOST_DECIMALS)
+        # A whole number stays whole, also where it is spelled 44.0.
+        fractions = pc.replace_substring_regex(cells.filter(is_number), r"^[^.]*\.?", "")
+        needed = min(pc.max(pc.binary_length(pc.ascii_rtrim(fractions, "0"))).as_py(), _DECIMALS)
+        shown = max(needed, pc.min(pc.binary_length(fractions)).as_py())
+        self._rounded, self._spelled = pa.decimal128(30, needed), pa.decimal128(38, shown)
 
     def draw(self, rows: np.ndarray, random: np.random.Generator) -> pa.Array:
         moved = np.flatnonzero(self._moves[rows])
         if not len(moved):
             return self._cells.take(rows)
         numbers = self._numbers[rows[moved]] * (1 + _JITTER * random.standard_normal(len(moved)))
-        spelled = pa.array(numbers.clip(*self._range)).cast(pa.decimal128(38, self._decimals))
+        spelled = pa.array(numbers.clip(*self._range)).cast(self._rounded).cast(self._spelled)
         rows = rows.copy()
         rows[moved] = len(self._cells) + np.arange(len(moved))
         return pa.concat_arrays([self._cells, spelled.cast(pa.string())]).take(rows)

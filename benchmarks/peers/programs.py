@@ -1,12 +1,12 @@
 """How to start the peers that cannot be installed beside sharekit."""
 
-import shutil
 import subprocess
 import sys
 from pathlib import Path
 
 from benchmarks import ROOT
 from benchmarks.inputs.tables import KDD_SCHEMA
+from benchmarks.jobs import FailedError
 
 _HERE = Path(__file__).parent
 
@@ -19,9 +19,8 @@ def mst(real: Path, epsilon: object, output: object) -> list[object]:
 
 def ask_tensorflow_privacy(script: str, folder: Path) -> None:
     """The script reads its problem from the folder, and writes its answers there."""
-    base = shutil.which("python3.11") or sys.exit("tensorflow-privacy needs python3.11 on PATH")
     requirements = ["tensorflow==2.15.*", "tensorflow-privacy==0.9.0", "setuptools"]
-    python = _side_python("tensorflow-privacy", base, requirements)
+    python = _side_python("tensorflow-privacy", "python3.11", requirements)
     run = subprocess.run([python, _HERE / script, folder], capture_output=True, text=True)
     if run.returncode:
         sys.exit(run.stderr)
@@ -32,8 +31,9 @@ def _side_python(name: str, base_python: str, *install_steps: list[str]) -> Path
     folder = ROOT / f".venv-{name}"
     python, stamp = folder / "bin" / "python", folder / "installed"
     if not stamp.exists() or stamp.read_text() != repr(install_steps):
-        subprocess.run([base_python, "-m", "venv", "--clear", folder], check=True)
-        for requirements in install_steps:
-            subprocess.run([python, "-m", "pip", "install", "-q", *requirements], check=True)
+        installs = ([python, "-m", "pip", "install", "-q", *step] for step in install_steps)
+        for command in ([base_python, "-m", "venv", "--clear", folder], *installs):
+            if subprocess.run(command, stdout=sys.stderr).returncode:
+                raise FailedError(f"{folder.name} could not be built")
         stamp.write_text(repr(install_steps))
     return python
