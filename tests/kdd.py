@@ -7,8 +7,7 @@ import numpy as np
 
 from sharekit.encoding.domain import Domain
 from sharekit.encoding.encode import encode
-from sharekit.encoding.rows import PrivateRows
-from sharekit.ingest.gathered import gather
+from sharekit.encoding.rows import read_rows
 from sharekit.ingest.schema import load_schema
 from sharekit.ingest.table import open_table
 
@@ -34,7 +33,7 @@ def write_lines(path, lines):
 
 def private_rows(source, unit=None):
     with open_table(source) as table:
-        return PrivateRows.of(table, gather(table), unit)
+        return read_rows(table, unit)
 
 
 def encoded(source):

@@ -49,8 +49,8 @@ class Replay:
         def replayed_values(*arguments):
             return self.selections.setdefault("values", find_common_values(*arguments))
 
-        def replayed_keys(ledger, step, weights, units, **limits):
-            chosen = noisy_partitions(ledger, step, weights, units, **limits)
+        def replayed_keys(ledger, step, holdings, **limits):
+            chosen = noisy_partitions(ledger, step, holdings, **limits)
             return self.selections.setdefault("keys", chosen)
 
         monkeypatch.setattr(prepare, "find_common_values", replayed_values)

@@ -8,7 +8,7 @@ import typer
 
 import sharekit
 from sharekit.cli.console import progress_bars, say
-from sharekit.cli.shared_options import Header, Label
+from sharekit.cli.shared_options import Header, Label, Scheduler
 from sharekit.cli.verdict import give_verdict
 from sharekit.errors import UsageError
 from sharekit.workflows.evaluate_capture import is_capture_release
@@ -39,7 +39,9 @@ def register(app: typer.Typer) -> None:
 def synth(
     data: Annotated[
         list[Path],
-        typer.Argument(metavar="DATA", help="The real table or capture, in one file or several."),
+        typer.Argument(
+            metavar="DATA", help="The real table or capture: files, or a Parquet folder."
+        ),
     ],
     epsilon: Annotated[
         float | None,
@@ -92,6 +94,7 @@ def synth(
         str | None,
         typer.Option(metavar="FILE.html", help="Hold a fifth out, and evaluate the release."),
     ] = None,
+    scheduler: Scheduler = None,
     unsafe_no_privacy: Annotated[
         bool,
         typer.Option("--unsafe-no-privacy", help="Add no noise. The output must not be shared."),
@@ -107,6 +110,7 @@ def synth(
       sharekit synth KDDTrain+.txt --epsilon 1 -o shared.csv --save-model kdd.model
       sharekit synth conn.*.log.gz --epsilon 6.7 --unit id.orig_h
       sharekit synth events.csv --epsilon 6.7 --series session
+      sharekit synth flows.parquet/ --epsilon 6.7 --scheduler tls://dask.example:8786
       sharekit synth trace.pcap --epsilon 6.7
     """
     mark = "NOT-PRIVATE" if unsafe_no_privacy else "synthetic"
@@ -126,6 +130,7 @@ def synth(
             recipe=recipe,
             save_model=save_model,
             report=report,
+            scheduler=scheduler,
             unsafe_no_privacy=unsafe_no_privacy,
             progress=progress,
         )
@@ -207,6 +212,8 @@ def schema(
 
 
 def _unpacked(data: Path) -> Path:
+    if data.is_dir():
+        return Path(f"{data.resolve().name.removesuffix('.parquet')}.parquet")
     return Path(data.stem if data.suffix.lower() in (*_COMPRESSIONS, ".zip") else data.name)
 
 

@@ -13,7 +13,7 @@ from sharekit.privacy.layers import Layer, Trace
 from sharekit.privacy.ledger import Ledger
 from sharekit.privacy.optimizer import Adam, Descent
 from sharekit.privacy.plan import Plan, Query, Step, spent_epsilon
-from sharekit.privacy.records import Chunk, Records
+from sharekit.privacy.records import Chunk, records_of
 from sharekit.privacy.stream import SecureStream
 from sharekit.privacy.tensors import compiled, tf
 from sharekit.progress import Progress
@@ -128,7 +128,7 @@ def _gradients(
         return noisy_gradients(
             Ledger(Plan((step,), None), _stream=stream),
             _STEP,
-            Records([Chunk(numbers[:, None], numbers)]),
+            records_of([Chunk(numbers[:, None], numbers)]),
             losses=losses_at,
             layers=layers,
             clip_norm=CLIP_NORM,

@@ -9,7 +9,7 @@ from sharekit.encoding.domain import CategoryField, Domain, Ints, NumberField
 from sharekit.encoding.histograms import Histogram, Mask
 from sharekit.ingest.schema import Schema
 from sharekit.privacy.counts import Floats
-from sharekit.privacy.records import MISSING, Codes
+from sharekit.privacy.records import MISSING, Codes, Records
 
 # As shares of the rows: the usual bin, the smallest, and a value that always gets its own.
 BIN_SHARE = 0.033
@@ -48,9 +48,13 @@ class FieldBins:
         return cells
 
 
-def to_bins(bins: list[FieldBins], cells: Codes) -> Codes:
-    lookups = (np.append(field.bin_of_cell, np.int16(MISSING)) for field in bins)
-    return np.column_stack([lookup[codes] for lookup, codes in zip(lookups, cells.T, strict=True)])
+def binned(bins: list[FieldBins], cells: Records) -> Records:
+    lookups = [np.append(field.bin_of_cell, np.int16(MISSING)) for field in bins]
+
+    def to_bins(codes: Codes) -> Codes:
+        return np.column_stack([own[column] for own, column in zip(lookups, codes.T, strict=True)])
+
+    return cells.map(lambda chunk: chunk.recoded(to_bins))
 
 
 def choose_bins(domain: Domain, histograms: list[Histogram], noisy_rows: int) -> list[FieldBins]:

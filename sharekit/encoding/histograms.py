@@ -64,7 +64,7 @@ def measure_histograms(
     released = noisy_histograms(
         ledger,
         STEP,
-        cells.map(recode),
+        cells.map(lambda chunk: chunk.recoded(recode)),
         sizes=sizes + [stratum_count * fields[index].size for index in fine],
         weights=weights + [2.5 if fields[index].size > 1_024 else 1.0 for index in fine],
     )

@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from sharekit.encoding.numbers import COMMA, NO_MARK, Numbers, read_numbers
-from sharekit.encoding.times import Dates, epoch_seconds, read_dates
+from sharekit.encoding.times import Dates, Doubt, epoch_seconds, read_dates
 from sharekit.ingest import patterns
 from sharekit.ingest.columns import (
     Category,
@@ -129,10 +129,7 @@ class Parsed:
     @property
     def has_doubtful_dates(self) -> bool:
         """Whether some are like 01/02/2024 and none settles the order. Exact: owner only."""
-        dates, is_settled = self.dates, np.isin(self.kinds, [Kind.DAY_FIRST, Kind.MONTH_FIRST])
-        return not is_settled.any() and bool(
-            (dates.valid & (dates.day_first != dates.month_first)).any()
-        )
+        return self.dates.doubt == Doubt.OPEN
 
 
 def number_tally(tally: NDArray[np.float64]) -> NDArray[np.float64]:

@@ -14,7 +14,7 @@ from sharekit.ingest.schema import Schema
 from sharekit.ingest.traffic.handshakes import mend_openings
 from sharekit.ingest.traffic.packets import PROTOCOLS_WITH_PORTS
 from sharekit.ingest.traffic.series import Series
-from sharekit.privacy.records import Records
+from sharekit.privacy.records import Chunk, Records, records_of
 
 UNIT = "all packets of one 5-tuple (in a tunnel, the inner one), in both directions"
 CLOCK = "start"
@@ -32,6 +32,7 @@ _SERVICE_NAMES = tuple(
     for protocol, port in _SERVICES
 )
 _VERSIONS = (4, 6)
+_CHUNK_PACKETS = 1 << 18
 # Directions and flags that nearly any capture has, so that less evidence keeps them.
 _USUAL_KINDS = tuple(
     str(direction * _FLAG_VALUES + flags)
@@ -99,7 +100,10 @@ def as_series(series: Series, domain: Domain, flow_cells: Records) -> CodedSerie
     )
     own = np.array(packets, flows.dtype).T
     cells = np.hstack([np.repeat(flows, series.lengths, axis=0), own])
-    return CodedSeries(wide, cells, series.lengths, tuple(FLOWS.columns), clock=CLOCK)
+    chunk = Chunk(cells, np.repeat(np.arange(len(flows)), series.lengths))
+    return CodedSeries(
+        wide, records_of(chunk.blocks(_CHUNK_PACKETS)), tuple(FLOWS.columns), clock=CLOCK
+    )
 
 
 def as_packets(schema: Schema, values: Values, lengths: Ints, rng: np.random.Generator) -> Series:

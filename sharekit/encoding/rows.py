@@ -1,30 +1,29 @@
-"""The real rows as synthesis takes them: text, grouped by privacy unit."""
+"""The real rows as synthesis takes them: text, in parts that hold whole privacy units."""
 
-import hashlib
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
-from itertools import pairwise
+from functools import partial
+from itertools import chain, islice
 
 import numpy as np
-import pandas as pd
-import pyarrow as pa
-import pyarrow.compute as pc
 
-from sharekit.encoding.domain import Ints
-from sharekit.encoding.kinds import Parsed
+from sharekit.cluster.parts import Load, Parts, Shelf, Site
+from sharekit.encoding.fingerprint import content_hash, row_hash_sum
+from sharekit.encoding.units import MAX_VOTING_ROWS, RowPart, by_unit, keep_part
 from sharekit.errors import InputError, UsageError
 from sharekit.ingest.columns import Identifier, retyped
-from sharekit.ingest.gathered import TextTable
+from sharekit.ingest.formats.reading import TextChunk
+from sharekit.ingest.gathered import LineCounts, TextTable, text_parts
 from sharekit.ingest.layout import Layout
-from sharekit.ingest.patterns import Mask, stripped
+from sharekit.ingest.patterns import Mask
 from sharekit.ingest.premises import Premise
-from sharekit.ingest.schema import Schema, name_key
-from sharekit.ingest.table import Table
-from sharekit.privacy.records import Chunk, Codes, Records
+from sharekit.ingest.schema import Schema
+from sharekit.ingest.table import LaterFile, Table
+from sharekit.privacy.ledger import Ledger
+from sharekit.progress import Progress, silent
 
-# How many of a unit's rows have a say in which values are common.
-MAX_VOTING_ROWS = 64
-_CHUNK_ROWS = 8_192
+# Smaller files are read several to a job, as each part costs some time in every pass.
+_JOB_BYTES = 1 << 22
 
 
 @dataclass(frozen=True)
@@ -32,37 +31,12 @@ class PrivateRows:
     name: str
     schema: Schema
     layout: Layout
-    text: TextTable
-    """A unit's rows are adjacent, in the file's order."""
-    units: Ints
-    """Each row's unit. They ascend."""
+    parts: Parts[RowPart]
     unit_column: str | None
-    unread_lines: int
-    """Lines that are units with no row. Under a unit column they belong to no unit."""
-    premises: tuple[Premise, ...] = ()
-
-    @classmethod
-    def of(
-        cls, table: Table, text: TextTable, unit: str | None, option: str = "--unit"
-    ) -> "PrivateRows":
-        rows = np.flatnonzero(~text.damaged)
-        if unit is None:
-            unread = text.skipped_lines + len(text.damaged) - len(rows)
-            text = text.take(rows) if text.damaged.any() else text
-            return cls(
-                table.name, table.schema, table.layout, text, rows, None, unread, table.premises
-            )
-        name = _unit_column(table, unit, option)
-        own = text.columns[name]
-        units = unit_numbers(own.texts)[own.indices]
-        rows = rows[np.argsort(units[rows], kind="stable")]
-        column = table.schema.columns[name]
-        if not isinstance(column, Identifier) or column.type == "id":
-            column = retyped(column, Identifier(type="name"))
-        schema = table.schema.with_columns(table.schema.columns | {name: column})
-        return cls(
-            table.name, schema, table.layout, text.take(rows), units[rows], name, 0, table.premises
-        )
+    lines: LineCounts
+    content_hash: str
+    """Of the whole table's features, whatever their order, format or spelling. Owner only."""
+    premises: tuple[Premise, ...]
 
     @property
     def unit(self) -> str:
@@ -74,47 +48,106 @@ class PrivateRows:
         return f"all rows with one value of {heading.strip()}"
 
     @property
+    def unread_lines(self) -> int:
+        """Lines that are units with no row. Under a unit column they belong to no unit."""
+        return 0 if self.unit_column else self.lines.skipped + self.lines.damaged
+
+    @property
     def max_voting_rows(self) -> int:
         return 1 if self.unit_column is None else MAX_VOTING_ROWS
 
-    @cached_property
-    def parsed(self) -> dict[str, Parsed]:
-        return {name: Parsed(column.texts) for name, column in self.text.columns.items()}
+    def coins(self, ledger: Ledger, share: float) -> list[Mask]:
+        """For each part, which of its units to set aside. Tossed here, so no job tosses again."""
+        counts = self.parts.each(lambda part: int(part.units.max(initial=-1)) + 1)
+        return [ledger.hold_out(count, share) for count in counts]
 
-    def where(self, chosen: Mask) -> "PrivateRows":
-        """The chosen rows, which should be whole units."""
-        return replace(self, text=self.text.take(np.flatnonzero(chosen)), units=self.units[chosen])
-
-    def records(self, codes: Codes) -> Records:
-        """A row of codes for each row, in chunks that part no unit."""
-        starts = np.unique(np.searchsorted(self.units, self.units[_CHUNK_ROWS::_CHUNK_ROWS]))
-        bounds = pairwise([0, *starts[starts > 0], len(codes)])
-        return Records(Chunk(codes[start:end], self.units[start:end]) for start, end in bounds)
-
-    def content_hash(self) -> str:
-        """Of the features alone, whatever their order, format or spelling. Owner only."""
-        names = [
-            name
-            for name, column in self.schema.columns.items()
-            if not (name == self.schema.label or column.reveals_label or column.optional)
-            and not isinstance(column, Identifier)
-            and name != self.unit_column
-        ]
-        hashes = np.zeros(len(self.units), np.uint64)
-        for name in sorted(names or self.schema.columns, key=name_key):
-            parsed = self.parsed[name]
-            own = pd.util.hash_array(parsed.numbers.values + 0.0)
-            is_word = np.isnan(parsed.numbers.values)
-            words = pc.utf8_lower(pc.if_else(parsed.blank, "", parsed.texts)).filter(is_word)
-            own[is_word] = pd.util.hash_array(words.to_numpy(zero_copy_only=False))
-            hashes = hashes * np.uint64(1_000_003) + own[self.text.columns[name].indices]
-        return hashlib.sha256(np.sort(hashes).astype("<u8").tobytes()).hexdigest()
+    def where(self, chosen: Iterable[Mask]) -> "PrivateRows":
+        pairs = self.parts.beside(Parts.of(chosen))
+        return replace(self, parts=pairs.map(lambda pair: pair[0].where(pair[1])))
 
 
-def unit_numbers(texts: pa.StringArray) -> Ints:
-    """One number for each value, however it is padded or capitalised."""
-    keys = pc.replace_substring_regex(pc.utf8_lower(stripped(texts)), r"^(\d+)\.0+$", r"\1")
-    return np.asarray(keys.dictionary_encode().indices, np.int64)
+@dataclass(frozen=True)
+class _Read:
+    load: Load[RowPart]
+    lines: LineCounts
+    hash_sum: int
+
+
+def read_rows(
+    table: Table,
+    unit: str | None = None,
+    *,
+    is_series: bool = False,
+    site: Site | None = None,
+    progress: Progress = silent,
+) -> PrivateRows:
+    """The first files are read here, where they are open already, and the others by the workers."""
+    schema, site = table.schema, site or Site()
+    name = (
+        None if unit is None else _unit_column(table, unit, "--series" if is_series else "--unit")
+    )
+    here, *there = _jobs_of(_as_shared(table.later, site))
+    chunks = chain(table.chunks, *(file.chunks() for file in here))
+    texts, site = first_parts(list(schema.columns), chunks, site, is_all=not there)
+    jobs = [partial(_read_files, files, schema, site.shelf) for files in there]
+    reads, lines = [], LineCounts()
+    own = map(partial(_kept, schema, site.shelf), texts)
+    for read in chain(own, chain.from_iterable(site.run(jobs))):
+        reads.append(read)
+        lines += read.lines
+        progress("Reading", lines.records, None)
+    parts = Parts([read.load for read in reads], site)
+    if name is not None:
+        parts = by_unit(parts, name, keeps_start=is_series)
+        column = schema.columns[name]
+        if not isinstance(column, Identifier) or column.type == "id":
+            column = retyped(column, Identifier(type="name"))
+        schema = schema.with_columns(schema.columns | {name: column})
+    progress("Reading", lines.records, lines.records)
+    digest = content_hash(read.hash_sum for read in reads)
+    return PrivateRows(table.name, schema, table.layout, parts, name, lines, digest, table.premises)
+
+
+def first_parts(
+    names: Sequence[str], chunks: Iterable[TextChunk], site: Site, *, is_all: bool = True
+) -> tuple[Iterator[TextTable], Site]:
+    """The chunks in parts, and where to keep those: a table of one part stays in memory."""
+    texts = text_parts(names, chunks)
+    first = list(islice(texts, 2))
+    is_small = is_all and len(first) == 1 and not site.workers.is_remote
+    return chain(iter(first), texts), Site() if is_small else site
+
+
+def whole_rows(text: TextTable) -> RowPart:
+    return RowPart.of(text.take(np.flatnonzero(~text.damaged)) if text.damaged.any() else text)
+
+
+def _as_shared(files: Sequence[LaterFile], site: Site) -> list[LaterFile]:
+    paths = site.workers.shared(later.file.path for later in files)
+    pairs = zip(files, paths, strict=True)
+    return [replace(later, file=replace(later.file, path=path)) for later, path in pairs]
+
+
+def _jobs_of(files: Sequence[LaterFile]) -> list[list[LaterFile]]:
+    """Runs of neighbouring files. The first run is empty unless all together are small."""
+    jobs: list[list[LaterFile]] = [[]]
+    size = 0
+    for later in files:
+        if size >= _JOB_BYTES:
+            jobs, size = [*jobs, []], 0
+        jobs[-1].append(later)
+        size += later.file.path.stat().st_size if later.file.path.is_file() else 0
+    return jobs if size < _JOB_BYTES and len(jobs) == 1 else [[], *jobs]
+
+
+def _read_files(files: Sequence[LaterFile], schema: Schema, shelf: Shelf) -> list[_Read]:
+    chunks = chain.from_iterable(file.chunks() for file in files)
+    return [_kept(schema, shelf, text) for text in text_parts(list(schema.columns), chunks)]
+
+
+def _kept(schema: Schema, shelf: Shelf, text: TextTable) -> _Read:
+    part = whole_rows(text)
+    return _Read(keep_part(shelf, part), text.line_counts(), row_hash_sum(schema, part))
 
 
 def _unit_column(table: Table, unit: str, option: str) -> str:

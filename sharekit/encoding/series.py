@@ -4,14 +4,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from sharekit.cluster.parts import Load, Parts
 from sharekit.encoding.domain import Domain, Ints, NumberField
 from sharekit.encoding.rows import PrivateRows
 from sharekit.encoding.times import MICROS, seconds_of, tick_micros
+from sharekit.encoding.units import RowPart
 from sharekit.ingest.columns import MAX_EXACT, Column, Number, Timestamp
 from sharekit.ingest.schema import Schema
 from sharekit.privacy.counts import Floats, noisy_histograms
 from sharekit.privacy.ledger import Ledger
-from sharekit.privacy.records import MISSING, Chunk, Codes, Records
+from sharekit.privacy.records import MISSING, Chunk, Records, keep_chunk
 
 DEFAULT_LENGTH = 64
 STEP = "roles of the columns"
@@ -31,8 +33,8 @@ class CodedSeries:
 
     domain: Domain
     """The table's fields, then those that only series have."""
-    cells: Codes
-    lengths: Ints
+    cells: Records
+    """Each series is a unit."""
     fixed: tuple[str, ...]
     """Columns of which only a series' first value is modelled."""
     counters: tuple[str, ...] = ()
@@ -98,56 +100,74 @@ def as_series(
     max_length: int,
 ) -> CodedSeries:
     """Each unit is a series, which depends on no other. With no clock, the file's order holds."""
-    clock, ticks = clock_of(domain), np.zeros(len(rows.units))
-    if clock is not None:
-        column, parsed = domain.schema.columns[clock], rows.parsed[clock]
-        assert isinstance(column, Timestamp)
-        seconds = seconds_of(parsed.dates, parsed.numbers.read(thousands), column)
-        ticks = (np.rint(seconds * MICROS) // tick_micros(column))[rows.text.columns[clock].indices]
-    lengths = np.unique(rows.units, return_counts=True)[1]
-    order = np.lexsort((ticks, rows.units))[positions_in(lengths) < max_length]
-    lengths = np.minimum(lengths, max_length)
-
+    clock, shelf = clock_of(domain), cells.site.shelf
     wide = with_gaps(domain.schema, clock)
-    codes = np.concatenate([chunk.codes for chunk in cells])[order]
-    if clock is not None:
-        gaps = np.nan_to_num(np.diff(ticks[order], prepend=0), nan=MISSING).astype(np.int64)
-        own = gap_cells(wide.fields[-1], gaps, positions_in(lengths))
-        codes = np.column_stack([codes, own.astype(codes.dtype)])
-    constant, counters, rising = _vote_on_roles(ledger, rows, domain, order, lengths)
+
+    def ordered(pair: tuple[RowPart, Chunk]) -> tuple[Load[Chunk], Load[Chunk]]:
+        part, chunk = pair
+        ticks = _clock_ticks(part, domain, thousands)
+        lengths = np.diff(chunk.unit_bounds())
+        order = np.lexsort((ticks, part.units))[positions_in(lengths) < max_length]
+        lengths, codes = np.minimum(lengths, max_length), chunk.codes[order]
+        if clock is not None:
+            gaps = np.nan_to_num(np.diff(ticks[order], prepend=0), nan=MISSING).astype(np.int64)
+            own = gap_cells(wide.fields[-1], gaps, positions_in(lengths))
+            codes = np.column_stack([codes, own.astype(codes.dtype)])
+        ballots = _ballots(part, domain, order, lengths)
+        return keep_chunk(shelf, Chunk(codes, part.units[order])), keep_chunk(shelf, ballots)
+
+    loads = zip(*rows.parts.beside(cells).each(ordered), strict=True)
+    series, ballots = (Parts(own, cells.site) for own in loads)
+    constant, counters, rising = _vote_on_roles(ledger, domain, ballots)
     fixed = {*constant, *counters, clock, rows.unit_column}
     names = tuple(name for name in domain.schema.columns if name in fixed)
     rising = [name for name in rising if name not in fixed]
-    return CodedSeries(wide, codes, lengths, names, tuple(counters), clock, tuple(rising))
+    return CodedSeries(wide, series, names, tuple(counters), clock, tuple(rising))
 
 
-def _vote_on_roles(
-    ledger: Ledger, rows: PrivateRows, domain: Domain, order: Ints, lengths: Ints
-) -> tuple[list[str], list[str], list[str]]:
-    """The columns that never change within a series, that count its records, and that only rise.
+def _clock_ticks(part: RowPart, domain: Domain, thousands: tuple[int, ...]) -> Floats:
+    if (clock := clock_of(domain)) is None:
+        return np.zeros(len(part.units))
+    column, parsed = domain.schema.columns[clock], part.parsed[clock]
+    assert isinstance(column, Timestamp)
+    seconds = seconds_of(parsed.dates, parsed.numbers.read(thousands), column)
+    return np.asarray(np.rint(seconds * MICROS) // tick_micros(column))[part.indices(clock)]
 
-    A series of several records votes once on each question, so a histogram bounds it.
-    """
-    firsts, is_later = np.cumsum(lengths) - lengths, positions_in(lengths) > 0
-    columns = domain.schema.columns
-    numbers = {name: c for name, c in columns.items() if isinstance(c, Number)}
+
+def _asked(domain: Domain) -> tuple[list[str], list[str], list[str]]:
+    """The columns that may change within a series, that may rise, and that may count."""
+    numbers = {name: c for name, c in domain.schema.columns.items() if isinstance(c, Number)}
     whole = [name for name, column in numbers.items() if not column.decimals]
-    may_rise = [] if clock_of(domain) else list(numbers)
+    return list(domain.schema.columns), [] if clock_of(domain) else list(numbers), whole
+
+
+def _ballots(part: RowPart, domain: Domain, order: Ints, lengths: Ints) -> Chunk:
+    """A series of several records votes once on each question, so a histogram bounds it."""
+    firsts, is_later = np.cumsum(lengths) - lengths, positions_in(lengths) > 0
+    columns, may_rise, whole = _asked(domain)
 
     def steps(name: str) -> Floats:
-        values = rows.parsed[name].numbers.values[rows.text.columns[name].indices[order]]
+        values = part.parsed[name].numbers.values[part.indices(name)[order]]
         with np.errstate(invalid="ignore", over="ignore"):
             return np.asarray(np.diff(values, prepend=0))
 
     events = [is_later]
-    events += [np.diff(rows.text.columns[name].indices[order], prepend=0) != 0 for name in columns]
+    events += [np.diff(part.indices(name)[order], prepend=0) != 0 for name in columns]
     events += [steps(name) < 0 for name in may_rise]
     votes = [np.logical_or.reduceat(event & is_later, firsts) for event in events]
     for name in whole:
         skips = (steps(name) != 1) & is_later
         votes.append(votes[0] & ~np.logical_or.reduceat(skips, firsts))
-    ballots = Records([Chunk(np.where(np.array(votes).T, 0, MISSING), np.arange(len(lengths)))])
-    noisy = noisy_histograms(ledger, STEP, ballots, [1] * len(votes), [1] * len(votes))
+    return Chunk(np.where(np.array(votes).T, 0, MISSING).astype(np.int8), np.arange(len(lengths)))
+
+
+def _vote_on_roles(
+    ledger: Ledger, domain: Domain, ballots: Records
+) -> tuple[list[str], list[str], list[str]]:
+    """The columns that never change within a series, that count its records, and that only rise."""
+    columns, may_rise, whole = _asked(domain)
+    ones = [1] * (1 + len(columns) + len(may_rise) + len(whole))
+    noisy = noisy_histograms(ledger, STEP, ballots, ones, ones)
     several, *counts = (histogram.counts[0] for histogram in noisy)
     std = noisy[0].noise_std
     if several <= _ENOUGH_STDS * std:

@@ -1,7 +1,7 @@
 """How the real file spells its values. That is in the rows, so it is learned by noisy vote."""
 
 import math
-from collections.abc import Iterable
+from dataclasses import dataclass
 from typing import Literal, get_args
 
 import numpy as np
@@ -14,7 +14,7 @@ from sharekit.ingest.premises import Premise
 from sharekit.ingest.schema import Schema
 from sharekit.privacy.counts import NoisyCounts, noisy_histograms
 from sharekit.privacy.ledger import Ledger
-from sharekit.privacy.records import Chunk, Records
+from sharekit.privacy.records import Records
 
 STEP = "spelling"
 
@@ -32,12 +32,12 @@ MAX_LEFT_OUT_SHARE = 0.05
 _PROOF_WEIGHT, _DOUBT_WEIGHT = 2.5, 1.5
 
 
-class Ballots(Records):
+@dataclass(frozen=True)
+class Ballots:
+    records: Records
     """After the questions above, a column for each premise: one if the row bears it out."""
-
-    def __init__(self, chunks: Iterable[Chunk], source: str, premises: Iterable[Premise]) -> None:
-        super().__init__(chunks)
-        self.source, self.premises = source, tuple(premises)
+    source: str
+    premises: tuple[Premise, ...]
 
 
 class Spelling(Document):
@@ -74,7 +74,9 @@ def count_ballots(ledger: Ledger, schema: Schema, ballots: Ballots) -> tuple[Spe
     sizes = [3, len(NUMBER_STYLES), len(NUMBER_STYLES), len(CASES), 2, len(labels) * len(CASES)]
     weights = [1.0] * len(sizes)
     weights += [_PROOF_WEIGHT if own.needs_proof else _DOUBT_WEIGHT for own in ballots.premises]
-    votes = noisy_histograms(ledger, STEP, ballots, sizes + [2] * len(ballots.premises), weights)
+    votes = noisy_histograms(
+        ledger, STEP, ballots.records, sizes + [2] * len(ballots.premises), weights
+    )
     for premise, own in zip(ballots.premises, votes[len(sizes) :], strict=True):
         if not _is_borne_out(ledger, premise, own):
             raise InputError(

@@ -3,6 +3,7 @@
 import calendar
 import re
 from dataclasses import dataclass
+from enum import IntEnum
 
 import numpy as np
 import pyarrow as pa
@@ -26,6 +27,14 @@ _DATE = (
 _MONTHS = [name[:3] for name in calendar.month_name[1:]]
 
 
+class Doubt(IntEnum):
+    """Whether 01/02 has the day or the month first. Of several answers, the highest holds."""
+
+    NONE = 0
+    OPEN = 1
+    SETTLED = 2
+
+
 @dataclass(frozen=True)
 class Dates:
     """One entry for each text. Times are seconds since 1970, in UTC unless a zone is written."""
@@ -40,6 +49,12 @@ class Dates:
     @property
     def valid(self) -> Mask:
         return ~(np.isnan(self.day_first) & np.isnan(self.month_first))
+
+    @property
+    def doubt(self) -> Doubt:
+        if (np.isnan(self.day_first) != np.isnan(self.month_first)).any():
+            return Doubt.SETTLED
+        return Doubt(int((self.valid & (self.day_first != self.month_first)).any()))
 
 
 def read_dates(texts: pa.StringArray) -> Dates:

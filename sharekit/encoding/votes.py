@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from sharekit.encoding.kinds import KIND_COUNT, NUMBER_CELLS, Kind, type_of
 from sharekit.encoding.numbers import COMMA, NO_MARK, POINT, spell_ticks, thousands_marks
 from sharekit.encoding.rows import PrivateRows
 from sharekit.encoding.times import epoch_seconds
+from sharekit.encoding.units import RowPart
 from sharekit.ingest.columns import (
     MAX_TICKS,
     Category,
@@ -24,7 +26,7 @@ from sharekit.ingest.patterns import Mask
 from sharekit.ingest.schema import Schema
 from sharekit.privacy.counts import Floats, NoisyCounts, noisy_histograms
 from sharekit.privacy.ledger import Ledger
-from sharekit.privacy.records import MISSING
+from sharekit.privacy.records import MISSING, Chunk
 
 STEP = "column types"
 
@@ -66,23 +68,11 @@ def vote_on_types(ledger: Ledger, rows: PrivateRows, noisy_units: int) -> Verdic
         for rule in getattr(schema, key)
         if asked.keys() & set(rule)
     ]
-    ballots = np.empty((len(rows.units), 1 + 2 * len(asked) + len(rules)), np.int8)
-    marks = np.zeros(len(rows.units), np.int64)
-    for index, name in enumerate(asked):
-        parsed, own = rows.parsed[name], rows.text.columns[name].indices
-        row, cell = np.divmod(parsed.kinds - len(Kind), NUMBER_CELLS[1])
-        kind = np.where(row < 0, parsed.kinds, len(Kind) + row)
-        ballots[:, 1 + 2 * index] = np.where(parsed.numbers.values == -1, _MINUS_ONE, kind)[own]
-        ballots[:, 2 + 2 * index] = np.where(row < 0, MISSING, cell)[own]
-        marks = np.maximum(marks, parsed.decimal_marks[own])
-    ballots[:, 0] = marks
-    for index, (key, rule) in enumerate(rules, start=1 + 2 * len(asked)):
-        ballots[:, index] = _is_broken(rows, key, rule)
     kind_cells = [_MINUS_ONE + 1, NUMBER_CELLS[1]]
     mark_votes, *votes = noisy_histograms(
         ledger,
         STEP,
-        rows.records(ballots),
+        rows.parts.map(partial(_ballots, list(asked), rules, rows.layout.delimiter)),
         sizes=[3, *kind_cells * len(asked), *[2] * len(rules)],
         weights=[1.0] * (1 + 2 * len(asked)) + [_RULE_WEIGHT] * len(rules),
     )
@@ -113,21 +103,40 @@ def vote_on_types(ledger: Ledger, rows: PrivateRows, noisy_units: int) -> Verdic
     )
 
 
+def _ballots(
+    asked: Sequence[str], rules: Sequence[tuple[str, Rule]], delimiter: str, part: RowPart
+) -> Chunk:
+    """The decimal mark, each asked column's kind and decimals, then whether each rule is broken."""
+    ballots = np.empty((len(part.units), 1 + 2 * len(asked) + len(rules)), np.int8, order="F")
+    marks = np.zeros(len(part.units), np.int64)
+    for index, name in enumerate(asked):
+        parsed, own = part.parsed[name], part.indices(name)
+        row, cell = np.divmod(parsed.kinds - len(Kind), NUMBER_CELLS[1])
+        kind = np.where(row < 0, parsed.kinds, len(Kind) + row)
+        ballots[:, 1 + 2 * index] = np.where(parsed.numbers.values == -1, _MINUS_ONE, kind)[own]
+        ballots[:, 2 + 2 * index] = np.where(row < 0, MISSING, cell)[own]
+        marks = np.maximum(marks, parsed.decimal_marks[own])
+    ballots[:, 0] = marks
+    for index, (key, rule) in enumerate(rules, start=1 + 2 * len(asked)):
+        ballots[:, index] = _is_broken(part, delimiter, key, rule)
+    return Chunk(ballots, part.units)
+
+
 def _clear(votes: NoisyCounts) -> Floats:
     # One more, so that a single unit is not enough even where there is next to no noise.
     return np.where(votes.counts > _CLEAR_STDS * votes.noise_std + 1, votes.counts, 0)
 
 
-def _is_broken(rows: PrivateRows, key: str, rule: Sequence[str]) -> Mask:
+def _is_broken(part: RowPart, delimiter: str, key: str, rule: Sequence[str]) -> Mask:
     def values(name: str, *, is_time: bool = False) -> Floats:
-        parsed = rows.parsed[name]
-        numbers = parsed.numbers.read(thousands_marks(NO_MARK, rows.layout.delimiter))
+        parsed = part.parsed[name]
+        numbers = parsed.numbers.read(thousands_marks(NO_MARK, delimiter))
         numbers[(numbers == -1) | np.isinf(numbers)] = np.nan
         numbers = epoch_seconds(numbers) if is_time else numbers
         dates = np.where(
             np.isnan(parsed.dates.day_first), parsed.dates.month_first, parsed.dates.day_first
         )
-        return np.where(np.isnan(numbers), dates, numbers).take(rows.text.columns[name].indices)
+        return np.where(np.isnan(numbers), dates, numbers).take(part.indices(name))
 
     if key == "spans":
         start, end = (values(name, is_time=True) for name in rule[::2])

@@ -1,15 +1,23 @@
-"""A whole table in memory, each distinct text once, so that it is also parsed only once."""
+"""A table or a part of one in memory, each distinct text once, so that it is parsed only once."""
 
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain, islice
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from sharekit.ingest.formats.reading import TextChunk
 from sharekit.ingest.patterns import Mask
 from sharekit.ingest.table import Table
 from sharekit.progress import Progress, silent
+
+# Parsed in every way, a part of this size takes some hundreds of megabytes at most.
+_PART_CELLS = 6_000_000
+_PART_ROWS = 400_000
+_PART_TEXT_BYTES = 1 << 26
 
 
 @dataclass(frozen=True)
@@ -32,43 +40,99 @@ class TextColumn:
 
 
 @dataclass(frozen=True)
+class LineCounts:
+    """Exact, so for the owner's eyes only."""
+
+    records: int = 0
+    damaged: int = 0
+    first_damaged: int = 0
+    skipped: int = 0
+
+    def __add__(self, later: "LineCounts") -> "LineCounts":
+        return LineCounts(
+            self.records + later.records,
+            self.damaged + later.damaged,
+            self.first_damaged if self.damaged else self.records + later.first_damaged,
+            self.skipped + later.skipped,
+        )
+
+    def notes(self) -> list[str]:
+        notes = []
+        if self.skipped:
+            notes.append(
+                f"{self.skipped:,} line(s) that are no rows, such as footers and repeated "
+                "headers, were skipped."
+            )
+        if self.damaged:
+            notes.append(
+                f"{self.damaged:,} row(s) could not be read, for their number of fields or "
+                f"their quotes; the first is row {self.first_damaged + 1:,}."
+            )
+        return notes
+
+
+@dataclass(frozen=True)
 class TextTable:
     columns: dict[str, TextColumn]
     damaged: Mask
     skipped_lines: int
 
+    @classmethod
+    def of(cls, names: Iterable[str], chunks: Iterable[TextChunk]) -> "TextTable":
+        parts: dict[str, list[TextColumn]] = {name: [] for name in names}
+        damaged, skipped_lines = [np.empty(0, bool)], 0
+        for chunk in chunks:
+            for own, cells in zip(parts.values(), chunk.columns, strict=True):
+                own.append(TextColumn.of(cells))
+            damaged.append(chunk.damaged)
+            skipped_lines += chunk.skipped_lines
+        columns = {name: _joined(parts.pop(name)) for name in list(parts)}
+        return cls(columns, np.concatenate(damaged), skipped_lines)
+
     def take(self, rows: NDArray[np.int64]) -> "TextTable":
         columns = {n: replace(c, indices=c.indices[rows]) for n, c in self.columns.items()}
         return replace(self, columns=columns, damaged=self.damaged[rows])
 
+    def line_counts(self) -> LineCounts:
+        damaged = np.flatnonzero(self.damaged).tolist()
+        first = min(damaged, default=0)
+        return LineCounts(len(self.damaged), len(damaged), first, self.skipped_lines)
+
     def notes(self) -> list[str]:
-        notes = []
-        if self.skipped_lines:
-            notes.append(
-                f"{self.skipped_lines:,} line(s) that are no rows, such as footers and repeated "
-                "headers, were skipped."
-            )
-        if self.damaged.any():
-            notes.append(
-                f"{self.damaged.sum():,} row(s) could not be read, for their number of fields or "
-                f"their quotes; the first is row {self.damaged.argmax() + 1:,}."
-            )
-        return notes
+        return self.line_counts().notes()
 
 
 def gather(table: Table, progress: Progress = silent) -> TextTable:
-    parts: dict[str, list[TextColumn]] = {name: [] for name in table.schema.columns}
-    damaged, skipped_lines, rows = [np.empty(0, bool)], 0, 0
-    for chunk in table.chunks:
-        for own, cells in zip(parts.values(), chunk.columns, strict=True):
-            own.append(TextColumn.of(cells))
-        damaged.append(chunk.damaged)
-        skipped_lines += chunk.skipped_lines
+    return TextTable.of(table.schema.columns, _reported(table.chunks, progress))
+
+
+def text_parts(names: Sequence[str], chunks: Iterable[TextChunk]) -> Iterator[TextTable]:
+    """At least one, each of a size that fits in memory."""
+    rest = iter(chunks)
+    first = list(islice(rest, 1))
+    while True:
+        yield TextTable.of(names, _filling_a_part(chain(first, rest)))
+        if not (first := list(islice(rest, 1))):
+            return
+
+
+def _filling_a_part(chunks: Iterator[TextChunk]) -> Iterator[TextChunk]:
+    rows = size = 0
+    for chunk in chunks:
+        yield chunk
+        rows += len(chunk.damaged)
+        size += sum(cells.dictionary.nbytes for cells in chunk.columns)
+        if rows >= min(_PART_ROWS, _PART_CELLS / len(chunk.columns)) or size >= _PART_TEXT_BYTES:
+            return
+
+
+def _reported(chunks: Iterable[TextChunk], progress: Progress) -> Iterator[TextChunk]:
+    rows = 0
+    for chunk in chunks:
+        yield chunk
         rows += len(chunk.damaged)
         progress("Reading", rows, None)
     progress("Reading", rows, rows)
-    columns = {name: _joined(parts.pop(name)) for name in list(parts)}
-    return TextTable(columns, np.concatenate(damaged), skipped_lines)
 
 
 def _joined(parts: list[TextColumn]) -> TextColumn:

@@ -8,7 +8,7 @@ import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
-from itertools import chain, tee
+from itertools import chain
 from pathlib import Path
 
 import pandas as pd
@@ -17,6 +17,7 @@ import pyarrow as pa
 from sharekit.errors import InputError, UsageError
 from sharekit.ingest.formats.arff import is_arff, read_arff
 from sharekit.ingest.formats.columnar import read_dataframe, read_parquet
+from sharekit.ingest.formats.folders import InputFile, part_files
 from sharekit.ingest.formats.json_lines import (
     PATH_SEPARATOR,
     ChooseKeys,
@@ -27,6 +28,7 @@ from sharekit.ingest.formats.json_lines import (
 from sharekit.ingest.formats.lines import line_blocks, unpacked
 from sharekit.ingest.formats.reading import HEAD_LINES, Reading, TextChunk
 from sharekit.ingest.formats.separated import read_separated
+from sharekit.ingest.formats.spool import Spool
 from sharekit.ingest.formats.zeek import is_zeek, read_zeek
 from sharekit.ingest.header import Expectation
 from sharekit.ingest.layout import Layout, MismatchError, known_extension
@@ -53,15 +55,58 @@ class Table:
     """With `title` and `layout`, what `write_table` needs to write the chunks back as they were."""
     title: str
     premises: tuple[Premise, ...] = ()
+    later: tuple["LaterFile", ...] = ()
+    """The files whose rows follow those of `chunks`, if the caller asked to read them itself."""
 
     def column_called(self, heading: str) -> str | None:
         return column_called(heading, self.schema, self.layout.headings)
 
 
+@dataclass(frozen=True)
+class LaterFile:
+    file: InputFile
+    expected: Expectation
+    """With the first file's schema as given."""
+
+    def chunks(self) -> Iterator[TextChunk]:
+        """With the columns in the first file's order."""
+
+        def refuse(_: object) -> list[str]:
+            raise MismatchError("it is JSON lines, as the first input is not; give one format")
+
+        assert self.expected.given is not None
+        wanted = list(self.expected.given.columns)
+        with _blamed_on(str(self.file.path)), ExitStack() as stack:
+            reading = _read_file(self.file, stack, self.expected, refuse)
+            own, _ = match(reading.layout.headings, reading.width, reading.sample, self.expected)
+            if odd := set(own.columns) ^ set(wanted):
+                raise MismatchError(
+                    f"only one of it and the first input has the column {min(odd)!r}; "
+                    "give tables with the same columns"
+                )
+            order = list(map(list(own.columns).index, wanted))
+            for chunk in reading.chunks:
+                yield replace(chunk, columns=[chunk.columns[index] for index in order])
+
+
 def paths_of(source: Source) -> list[Path]:
+    """The files. A folder stands for the Parquet files in it."""
+    return [file.path for file in _files_of(source)]
+
+
+def folders_of(source: Source) -> list[Path]:
+    return [path for path in _given(source) if path.is_dir()]
+
+
+def _given(source: Source) -> list[Path]:
     if isinstance(source, pd.DataFrame):
         return []
     return [Path(source)] if isinstance(source, str | Path) else list(map(Path, source))
+
+
+def _files_of(source: Source) -> list[InputFile]:
+    groups = (part_files(path) if path.is_dir() else [InputFile(path)] for path in _given(source))
+    return list(chain.from_iterable(groups))
 
 
 @contextmanager
@@ -74,6 +119,7 @@ def open_table(
     named: Sequence[str] = (),
     guess_header: bool = False,
     choose_keys: ChooseKeys = all_keys,
+    leaves_later_files: bool = False,
 ) -> Iterator[Table]:
     """Open one table, or several as one. Its chunks can be read until the block ends.
 
@@ -84,7 +130,8 @@ def open_table(
     if isinstance(schema, str | Path):
         schema = None if schema == NO_SCHEMA else load_schema(schema)
     expected = Expectation(builtin, schema, label, tuple(named), header, guess_header)
-    paths = paths_of(source)
+    files = _files_of(source)
+    paths = [file.path for file in files]
     if len({path.resolve() for path in paths}) < len(paths):
         raise UsageError("an input is given twice, which would count its rows twice; give it once")
     if not paths and not isinstance(source, pd.DataFrame):
@@ -96,25 +143,34 @@ def open_table(
                 if isinstance(source, pd.DataFrame):
                     reading = read_dataframe(source, expected)
                 else:
-                    reading = _read_file(paths[0], stack, expected, choose_keys, paths[1:])
+                    reading = _read_file(files[0], stack, expected, choose_keys, paths[1:])
                 found, premises = match(
                     reading.layout.headings, reading.width, reading.sample, expected
                 )
             layout = reading.layout.model_copy(update={"extension": known_extension(Path(name))})
-            later = [] if layout.format == "json" else paths[1:]
-            chunks = chain(
-                _checked(name, reading.chunks),
-                *(_checked(str(p), _continuation(p, found, layout, expected)) for p in later),
-            )
+            like_first = replace(expected, given=with_headings(found, layout), label=None)
+            others = [] if layout.format == "json" else files[1:]
+            later = tuple(LaterFile(file, like_first) for file in others)
+            chunks = _checked(name, reading.chunks)
+            if not leaves_later_files:
+                chunks, later = chain(chunks, *(file.chunks() for file in later)), ()
             notes = []
             if paths and layout.headings is None and found.name == NO_SCHEMA and header is None:
                 notes.append("No header was found. If the first line is one, pass --header.")
-            if len(paths) > 1:
-                name += f" and {len(paths) - 1} more"
+            if given := _given(source):
+                name = str(given[0]) + f" and {len(given) - 1} more" * (len(given) > 1)
             columns = _output_columns(reading, found)
             premises = [*reading.premises, *premises]
             yield Table(
-                name, found, layout, tuple(notes), chunks, columns, reading.title, tuple(premises)
+                name,
+                found,
+                layout,
+                tuple(notes),
+                chunks,
+                columns,
+                reading.title,
+                tuple(premises),
+                later,
             )
     finally:
         pa.default_memory_pool().release_unused()
@@ -137,26 +193,28 @@ def _checked(name: str, chunks: Iterator[TextChunk]) -> Iterator[TextChunk]:
 
 
 def _read_file(
-    path: Path,
+    source: InputFile,
     stack: ExitStack,
     expected: Expectation,
     choose_keys: ChooseKeys,
     later: Sequence[Path] = (),
 ) -> Reading:
+    path = source.path
     file = unpacked(stack.enter_context(path.open("rb")), stack)
     if file.peek(4)[:4] == b"PAR1":
-        return read_parquet(file, expected)
+        return read_parquet(file, expected, source.cells)
     first, rest = _lines(file)
     if is_zeek(first):
         return read_zeek(first, rest)
     if is_arff(first):
         return read_arff(first, rest)
     if is_json(first):
-        return read_json(chain([first], rest, *map(_json_lines, later)), choose_keys)
+        return read_json(chain([first], rest, *map(_json_lines, later)), choose_keys, stack)
     if path.is_file():
         return read_separated(first, rest, _blocks_again(path), expected)
     # A pipe cannot be opened twice.
-    rest, spare = tee(rest)
+    spool = Spool((pa.table({"lines": block}) for block in rest), stack)
+    rest, spare = ((table["lines"].combine_chunks() for table in spool) for _ in range(2))
     return read_separated(first, rest, chain([first], spare), expected)
 
 
@@ -195,36 +253,14 @@ def later_chunks(
     path: Path, whole: Table, *, header: bool | None, named: Sequence[str]
 ) -> Iterator[TextChunk]:
     """The chunks of just one of the files that were opened as `whole`."""
-    expected = Expectation([], named=tuple(named), header=header)
     if whole.layout.format != "json":
-        yield from _checked(str(path), _continuation(path, whole.schema, whole.layout, expected))
+        given = with_headings(whole.schema, whole.layout)
+        expected = Expectation([], given, named=tuple(named), header=header)
+        yield from LaterFile(InputFile(path), expected).chunks()
         return
     keys = list(map(PATH_SEPARATOR.join, whole.layout.key_paths))
     with open_table(path, NO_SCHEMA, choose_keys=lambda _: keys) as table:
         yield from table.chunks
-
-
-def _continuation(
-    path: Path, schema: Schema, layout: Layout, expected: Expectation
-) -> Iterator[TextChunk]:
-    """A later input's chunks, with its columns in the first one's order."""
-
-    def refuse(_: object) -> list[str]:
-        raise MismatchError("it is JSON lines, as the first input is not; give one format")
-
-    expected = replace(expected, given=with_headings(schema, layout), label=None)
-    with ExitStack() as stack:
-        reading = _read_file(path, stack, expected, refuse)
-        own, _ = match(reading.layout.headings, reading.width, reading.sample, expected)
-        names = list(own.columns)
-        if odd := set(names) ^ set(schema.columns):
-            raise MismatchError(
-                f"only one of it and the first input has the column {min(odd)!r}; "
-                "give tables with the same columns"
-            )
-        order = list(map(names.index, schema.columns))
-        for chunk in reading.chunks:
-            yield replace(chunk, columns=[chunk.columns[index] for index in order])
 
 
 def with_headings(schema: Schema, layout: Layout) -> Schema:

@@ -1,6 +1,6 @@
 """A table's rows as events. The header and the options say how a row is read, never other rows."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
@@ -17,7 +17,7 @@ from sharekit.encoding.numbers import NO_MARK, thousands_marks
 from sharekit.encoding.times import epoch_seconds
 from sharekit.errors import InputError, UsageError
 from sharekit.ingest.columns import Timestamp
-from sharekit.ingest.formats.json_lines import Pairs, heading_of
+from sharekit.ingest.formats.json_lines import Objects, all_keys, heading_of
 from sharekit.ingest.formats.reading import TextChunk
 from sharekit.ingest.header import is_datum
 from sharekit.ingest.schema import name_key
@@ -108,10 +108,10 @@ def _events(
         )
 
 
-def _keys(names: Sequence[str], pairs: Pairs) -> list[str]:
+def _keys(names: Sequence[str], blocks: Iterable[Objects]) -> list[str]:
     """JSON keys are as private as the rows, so the wanted ones count as present in any case."""
     wanted = set(map(name_key, names))
-    found = (k for k in pairs.keys.dictionary.to_pylist() if name_key(heading_of(k)) in wanted)
+    found = (k for k in all_keys(blocks) if name_key(heading_of(k)) in wanted)
     return sorted({*names, *found})
 
 

@@ -1,13 +1,16 @@
-"""Counting queries. Each scales its sums to L2 sensitivity one, then has the ledger add noise."""
+"""Counting queries. Workers count their chunks exactly, each unit within its bound. The sum of
+their counts is scaled to L2 sensitivity one, and the ledger adds noise to it once.
+"""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
 
 from sharekit.privacy.ledger import Ledger
-from sharekit.privacy.records import MISSING, Codes, Records
+from sharekit.privacy.records import MISSING, Chunk, Codes, Records, total
 
 Floats = NDArray[np.float64]
 
@@ -37,7 +40,7 @@ class NoisyClassCounts:
 
 def noisy_unit_count(ledger: Ledger, step: str, records: Records) -> int:
     """The number of units. Sensitivity: one."""
-    raw_count = sum(len(chunk.unit_bounds()) - 1 for chunk in records)
+    raw_count = sum(records.each(lambda chunk: len(chunk.unit_bounds()) - 1))
     return round(float(ledger.release(step, np.array([float(raw_count)]))[0]))
 
 
@@ -46,10 +49,12 @@ def noisy_row_count(ledger: Ledger, step: str, records: Records) -> int:
 
     A unit is in one cell, so the sensitivity is one.
     """
-    sizes = np.concatenate([np.diff(chunk.unit_bounds()) for chunk in records])
-    cells = np.searchsorted(_UNIT_SIZES, sizes, side="right") - 1
-    raw_counts = np.bincount(cells, minlength=len(_UNIT_SIZES)).astype(float)
-    counts = np.rint(ledger.release(step, raw_counts))
+
+    def count(chunk: Chunk) -> Floats:
+        cells = np.searchsorted(_UNIT_SIZES, np.diff(chunk.unit_bounds()), side="right") - 1
+        return np.bincount(cells, minlength=len(_UNIT_SIZES)).astype(float)
+
+    counts = np.rint(ledger.release(step, total(records, count)))
     clear = counts > _CLEAR_STDS * ledger.step(step).noise_multiplier + 1
     middles = np.sqrt(_UNIT_SIZES * (2 * _UNIT_SIZES - 1))
     return round(float((counts * clear) @ middles))
@@ -64,12 +69,16 @@ def noisy_histograms(
     ‖weights‖, by which they are divided.
     """
     scales = np.asarray(weights) / np.linalg.norm(weights)
-    raw_counts = [np.zeros(size) for size in sizes]
-    for chunk in records:
-        shares = chunk.row_shares()
-        for raw, codes in zip(raw_counts, chunk.codes.T, strict=True):
-            raw += np.bincount(codes.astype(np.int64) - MISSING, shares, minlength=len(raw) + 1)[1:]
-    noisy = ledger.release(step, np.concatenate(raw_counts) * np.repeat(scales, sizes))
+
+    def count(chunk: Chunk) -> Floats:
+        raw_counts = [np.zeros(size) for size in sizes]
+        for block in chunk.blocks():
+            shares = block.row_shares()
+            for raw, codes in zip(raw_counts, block.codes.T, strict=True):
+                raw += np.bincount(codes.astype(np.int64) - MISSING, shares, len(raw) + 1)[1:]
+        return np.concatenate(raw_counts)
+
+    noisy = ledger.release(step, total(records, count) * np.repeat(scales, sizes))
     return [
         NoisyCounts(np.rint(part / scale), ledger.step(step).noise_multiplier / scale)
         for part, scale in zip(np.split(noisy, np.cumsum(sizes)[:-1]), scales, strict=True)
@@ -93,32 +102,10 @@ def noisy_class_counts(
     count it has norm at most one, in one class only. Rows lie close to their centre, which makes
     this two to three times less noisy than counting the one-hot vectors themselves.
     """
-    class_count, width = centres.shape
-    starts = np.cumsum([0, *column_sizes[:-1]])
-    centre_squares = np.add.reduceat(centres**2, starts, axis=1)
-    columns = np.arange(len(column_sizes))
-    raw_sizes = np.zeros(class_count)
-    raw_cells = np.zeros(centres.size)
-    raw_column_totals = np.zeros(centre_squares.size)
-    for chunk in records:
-        classes = assign(chunk.codes)
-        counted = classes != MISSING
-        classes, codes, shares = classes[counted], chunk.codes[counted], chunk.row_shares()[counted]
-        present = codes != MISSING
-        cells = classes[:, None] * width + starts + np.maximum(codes, 0)
-        squares = (1 - 2 * centres.ravel()[cells] + centre_squares[classes]) * present
-        norms = np.sqrt(np.maximum(squares.sum(axis=1), 0))
-        weights = (present * (shares / np.maximum(norms, clip_norms[classes]))[:, None]).ravel()
-        raw_sizes += np.bincount(classes, shares, class_count)
-        raw_cells += np.bincount(cells.ravel(), weights, centres.size)
-        class_columns = classes[:, None] * len(columns) + columns
-        raw_column_totals += np.bincount(class_columns.ravel(), weights, centre_squares.size)
-    totals = np.repeat(raw_column_totals.reshape(centre_squares.shape), column_sizes, axis=1)
-    raw_deviations = raw_cells.reshape(centres.shape) - totals * centres
-
+    raw = total(records, partial(_class_counts, assign, column_sizes, centres, clip_norms))
     size_scale, deviation_scale = np.sqrt([SIZE_SHARE, 1 - SIZE_SHARE])
     noisy = ledger.release(
-        step, np.column_stack([size_scale * raw_sizes, deviation_scale * raw_deviations])
+        step, raw * np.repeat([size_scale, deviation_scale], [1, len(centres.T)])
     )
     noise_multiplier = ledger.step(step).noise_multiplier
     return NoisyClassCounts(
@@ -127,3 +114,33 @@ def noisy_class_counts(
         deviations=np.rint(noisy[:, 1:] * clip_norms[:, None] / deviation_scale),
         noise_std=noise_multiplier * clip_norms / deviation_scale,
     )
+
+
+def _class_counts(
+    assign: Callable[[Codes], NDArray[np.int64]],
+    column_sizes: Sequence[int],
+    centres: Floats,
+    clip_norms: Floats,
+    chunk: Chunk,
+) -> Floats:
+    """For each class, its size and then its deviations."""
+    class_count, width = centres.shape
+    # Each column gets a position more, in front, for the missing cells.
+    starts = np.cumsum([0, *column_sizes[:-1]])
+    firsts = starts + np.arange(len(starts))
+    centre_squares = np.repeat(np.add.reduceat(centres**2, starts, axis=1), column_sizes, axis=1)
+    squares = np.insert(1 - 2 * centres + centre_squares, starts, 0, axis=1).ravel()
+    raw_sizes, raw_cells = np.zeros(class_count), np.zeros(len(squares))
+    for block in chunk.blocks():
+        classes = assign(block.codes)
+        counted = classes != MISSING
+        classes, shares = classes[counted], block.row_shares()[counted]
+        cells = block.codes[counted] + (firsts - MISSING)
+        cells += classes[:, None] * (width + len(starts))
+        norms = np.sqrt(np.maximum(squares.take(cells).sum(axis=1), 0))
+        weights = shares / np.maximum(norms, clip_norms[classes])
+        raw_sizes += np.bincount(classes, shares, class_count)
+        np.add.at(raw_cells, cells.ravel(), np.repeat(weights, len(starts)))
+    present = np.delete(raw_cells.reshape(class_count, -1), firsts, axis=1)
+    totals = np.repeat(np.add.reduceat(present, starts, axis=1), column_sizes, axis=1)
+    return np.column_stack([raw_sizes, present - totals * centres])

@@ -10,6 +10,9 @@ from sharekit.privacy.plan import Plan, Step
 from sharekit.privacy.records import Codes, Records
 from sharekit.privacy.stream import SecureStream
 
+# Each is drawn by itself, but one reading of the records serves them all.
+_BATCHES_AT_ONCE = 50
+
 
 class OverspentError(RuntimeError):
     """A mechanism ran more often than the plan pays for: a bug, never the user's fault."""
@@ -31,13 +34,12 @@ class Ledger:
             raise OverspentError(f"{name!r} is paid for on Poisson samples only")
         return raw + self._charge(name, raw.size).reshape(raw.shape)
 
-    def hold_out(self, units: NDArray[np.int64], share: float) -> NDArray[np.bool_]:
-        """Which rows to set aside, by an independent coin for each unit.
+    def hold_out(self, units: int, share: float) -> NDArray[np.bool_]:
+        """Which of so many units to set aside, by an independent coin for each.
 
         One unit more or less then changes nothing else, so the guarantee holds for the whole table.
         """
-        coins = self._stream.uniform(int(units.max(initial=-1)) + 1)
-        return np.less(coins[units], share)
+        return np.less(self._stream.uniform(units), share)
 
     def noisy_batches(
         self, name: str, records: Records, *, sampling_rate: float, noise_size: int
@@ -50,11 +52,16 @@ class Ledger:
         query = self.step(name).query
         if not 0 < sampling_rate <= query.sampling_rate:
             raise OverspentError(f"{name!r} is paid for up to a rate of {query.sampling_rate}")
-        chunks = [(chunk.codes, chunk.unit_bounds()) for chunk in records]
-        for _ in range(query.repeats):
-            noise = self._charge(name, noise_size)
-            rows = [codes[self._sample_rows(bounds, sampling_rate)] for codes, bounds in chunks]
-            yield np.concatenate(rows), noise
+        for first in range(0, query.repeats, _BATCHES_AT_ONCE):
+            batches: list[list[Codes]] = [
+                [] for _ in range(first, query.repeats)[:_BATCHES_AT_ONCE]
+            ]
+            for chunk in records:
+                bounds = chunk.unit_bounds()
+                for batch in batches:
+                    batch.append(chunk.codes[self._sample_rows(bounds, sampling_rate)])
+            for batch in batches:
+                yield np.concatenate(batch), self._charge(name, noise_size)
 
     def _sample_rows(self, bounds: NDArray[np.int64], rate: float) -> NDArray[np.int64]:
         units = self._stream.poisson_sample(len(bounds) - 1, rate)

@@ -2,13 +2,21 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from typing import Any
+from functools import reduce
+from itertools import pairwise
+from pathlib import Path
+from typing import Any, BinaryIO
 
 import numpy as np
 from numpy.typing import NDArray
 
+from sharekit.cluster.parts import Load, Parts, Shelf
+
 Codes = NDArray[np.signedinteger[Any]]
 MISSING = -1
+
+# Keeps the working arrays in the processor's cache.
+_BLOCK_ROWS = 8_192
 
 
 @dataclass(frozen=True)
@@ -17,6 +25,10 @@ class Chunk:
 
     codes: Codes
     units: NDArray[np.int64]
+
+    def __post_init__(self) -> None:
+        if (np.diff(self.units, prepend=0) < 0).any():
+            raise ValueError("unit ids must ascend")
 
     def unit_bounds(self) -> NDArray[np.int64]:
         """The first row of each unit, then the number of rows."""
@@ -27,21 +39,50 @@ class Chunk:
         sizes = np.diff(self.unit_bounds())
         return np.repeat(1 / sizes, sizes)
 
+    def blocks(self, rows: int = _BLOCK_ROWS) -> Iterator["Chunk"]:
+        """At least one, of about so many rows. They part no unit."""
+        starts = np.unique(np.searchsorted(self.units, self.units[rows::rows]))
+        for start, end in pairwise([0, *starts[starts > 0], len(self.units)]):
+            yield Chunk(self.codes[start:end], self.units[start:end])
 
-class Records:
-    def __init__(self, chunks: Iterable[Chunk]) -> None:
-        """Takes at least one chunk, which may be empty."""
-        self._chunks = list(chunks)
-        self.width: int = self._chunks[0].codes.shape[1]
-        next_unit = 0
-        for chunk in self._chunks:
-            if (np.diff(chunk.units, prepend=next_unit) < 0).any():
-                raise ValueError("unit ids must ascend, and no unit may span two chunks")
-            next_unit = chunk.units.max(initial=next_unit - 1) + 1
+    def firsts(self) -> "Chunk":
+        """The first row of each unit."""
+        starts = self.unit_bounds()[:-1]
+        return Chunk(self.codes[starts], self.units[starts])
 
-    def __iter__(self) -> Iterator[Chunk]:
-        return iter(self._chunks)
-
-    def map(self, recode: Callable[[Codes], Codes]) -> "Records":
+    def recoded(self, recode: Callable[[Codes], Codes]) -> "Chunk":
         """New codes for the same rows. `recode` must treat each row on its own."""
-        return Records(Chunk(recode(chunk.codes), chunk.units) for chunk in self._chunks)
+        return Chunk(np.concatenate([recode(block.codes) for block in self.blocks()]), self.units)
+
+
+Records = Parts[Chunk]
+"""At least one chunk, which may be empty. Each chunk numbers its units by itself."""
+
+
+def records_of(chunks: Iterable[Chunk]) -> Records:
+    """From chunks in memory that share one numbering of their units."""
+    records, next_unit = Parts.of(chunks), 0
+    for chunk in records:
+        if (chunk.units[:1] < next_unit).any():
+            raise ValueError("no unit may span two chunks")
+        next_unit = chunk.units.max(initial=next_unit - 1) + 1
+    return records
+
+
+def total(records: Records, count: Callable[[Chunk], NDArray[np.float64]]) -> NDArray[np.float64]:
+    """The exact sum of the workers' counts, in which each chunk is once. Private."""
+    return reduce(np.add, records.each(count))
+
+
+def keep_chunk(shelf: Shelf, chunk: Chunk) -> Load[Chunk]:
+    return shelf.keep(chunk, _write, _read)
+
+
+def _write(file: BinaryIO, chunk: Chunk) -> None:
+    np.save(file, chunk.codes)
+    np.save(file, chunk.units)
+
+
+def _read(path: Path) -> Chunk:
+    with path.open("rb") as file:
+        return Chunk(np.load(file), np.load(file))

@@ -1,12 +1,12 @@
 """Counts to which a unit adds many rows, such as the transitions of a series."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
 from sharekit.privacy.counts import Floats
 from sharekit.privacy.ledger import Ledger
-from sharekit.privacy.records import MISSING, Chunk
+from sharekit.privacy.records import MISSING, Chunk, Records, total
 
 
 def tally(chunk: Chunk, sizes: Sequence[int]) -> Floats:
@@ -27,16 +27,15 @@ def tally(chunk: Chunk, sizes: Sequence[int]) -> Floats:
 def noisy_tallies(
     ledger: Ledger,
     step: str,
-    chunks: Iterable[Chunk],
+    records: Records,
     sizes: Sequence[int],
     weights: Sequence[float],
 ) -> tuple[Floats, Floats]:
     """Rounded tallies and each cell's noise; a column of twice the weight gets half the noise.
 
-    No unit may span two chunks. The weighted tallies have L2 sensitivity ‖weights‖, by which they
-    are divided.
+    The weighted tallies have L2 sensitivity ‖weights‖, by which they are divided.
     """
     scales = np.repeat(np.asarray(weights) / np.linalg.norm(weights), sizes)
-    raw = sum((tally(chunk, sizes) for chunk in chunks), np.zeros(len(scales)))
+    raw = total(records, lambda chunk: tally(chunk, sizes))
     noisy = ledger.release(step, raw * scales)
     return np.rint(noisy / scales), ledger.step(step).noise_multiplier / scales

@@ -6,13 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from sharekit.encoding.bins import to_bins
+from sharekit.encoding.bins import binned
 from sharekit.encoding.decode import Decoder
 from sharekit.encoding.encode import encode
 from sharekit.encoding.rows import PrivateRows
 from sharekit.privacy.counts import noisy_row_count
 from sharekit.privacy.ledger import Ledger
-from sharekit.privacy.records import Records
+from sharekit.privacy.records import Records, keep_chunk
 from sharekit.privacy.statement import Guarantee
 from sharekit.progress import Progress
 from sharekit.synth.alphabet import Alphabet
@@ -39,7 +39,7 @@ def fit(ledger: Ledger, rows: PrivateRows, recipe: Recipe, progress: Progress) -
     domain, units = table.domain, table.units
     histograms, bins = measure_bins(ledger, table, domain, table.cells)
     alphabet = Alphabet([field.size for field in bins])
-    records = table.cells.map(lambda cells: to_bins(bins, cells))
+    records = binned(bins, table.cells).kept(keep_chunk)
     marginals = alphabet.normalise(np.concatenate([field.bin_counts() for field in bins]) + 1e-3)
     # This generator starts weights and splits, and draws fakes. No guarantee rests on it.
     rng = np.random.default_rng()
@@ -57,6 +57,7 @@ def fit(ledger: Ledger, rows: PrivateRows, recipe: Recipe, progress: Progress) -
         )
     else:
         mixture = Mixture(np.array([float(units)]), marginals[None])
+    noisy_rows = _output_rows(ledger, rows, table.cells, units)
 
     # TensorFlow takes seconds to load, so every refusal comes first.
     from sharekit.synth.adversarial import train
@@ -74,15 +75,15 @@ def fit(ledger: Ledger, rows: PrivateRows, recipe: Recipe, progress: Progress) -
         decoder=Decoder(domain, bins, table.spelling, table.layout),
         mixture=mixture,
         generator_weights=generator.weights(),
-        noisy_rows=_output_rows(ledger, rows, table.cells, units),
+        noisy_rows=noisy_rows,
         recipe=recipe.name,
         guarantee=Guarantee.of(ledger.plan, unit=rows.unit),
     )
 
     def discriminator_scores(others: PrivateRows) -> NDArray[np.float64]:
         assert score is not None
-        chunks = encode(others, domain, table.thousands).cells
-        return np.concatenate([score(to_bins(bins, chunk.codes)) for chunk in chunks])
+        chunks = binned(bins, encode(others, domain, table.thousands).cells)
+        return np.concatenate([score(block.codes) for chunk in chunks for block in chunk.blocks()])
 
     return Fitted(model, table.owner_notes, discriminator_scores if score else None)
 

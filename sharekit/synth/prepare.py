@@ -20,7 +20,7 @@ from sharekit.ingest.columns import Timestamp
 from sharekit.ingest.layout import Layout
 from sharekit.privacy.counts import noisy_unit_count
 from sharekit.privacy.ledger import Ledger
-from sharekit.privacy.records import Records
+from sharekit.privacy.records import Chunk, Records
 from sharekit.progress import Progress
 from sharekit.synth.alphabet import MAX_WIDTH
 from sharekit.synth.recipes import COUNT_STEP, Recipe
@@ -58,7 +58,9 @@ def prepare(
 ) -> Prepared:
     """`series` is what messages call the units, if they are series."""
     plural = series or ("rows" if rows.unit_column is None else f"values of {rows.unit_column}")
-    bare_rows = rows.records(np.empty((len(rows.units), 0), np.int8))
+    bare_rows = rows.parts.map(
+        lambda part: Chunk(np.empty((len(part.units), 0), np.int8), part.units)
+    )
     units = noisy_unit_count(ledger, COUNT_STEP, bare_rows)
     stds = _MIN_SERIES_IN_COUNT_STDS if series else _MIN_UNITS_IN_COUNT_STDS
     least = max(stds * ledger.step(COUNT_STEP).noise_multiplier, _MIN_UNITS)
@@ -66,21 +68,24 @@ def prepare(
     learned = Learned(rows.schema, ())
     thousands: tuple[int, ...] = ()
     if rows.schema.is_open:
-        progress("Learning the columns", 0, 1)
+        progress("Learning the columns", 0, 2)
         verdict = vote_on_types(ledger, rows, units)
         _require_units(rows, plural, units, _MIN_UNITS_IN_VOTE_STDS * verdict.noise_std)
-        common = find_common_values(ledger, rows, verdict)
+        progress("Learning the columns", 1, 2)
+        common = find_common_values(ledger, rows, verdict, units)
         learned, thousands = close_schema(rows.schema, verdict, common, units), verdict.thousands
-        progress("Learning the columns", 1, 1)
+        progress("Learning the columns", 2, 2)
 
     domain = Domain(with_exact_codes(learned.schema) if series else learned.schema)
+    progress("Encoding", 0, 1)
     encoded = encode(rows, domain, thousands)
+    progress("Encoding", 1, 1)
     spelling, fits_schema = count_ballots(ledger, domain.schema, encoded.ballots)
     if not fits_schema:
         # A noisy vote decided to refuse; only the explanation, for the owner, uses exact counts.
         raise InputError(
             f"cannot use {rows.name}: too many of its lines do not fit its columns or its schema "
-            f"({rows.schema.name}). {' '.join([*rows.text.notes(), *encoded.notes][:3])} Mend "
+            f"({rows.schema.name}). {' '.join([*rows.lines.notes(), *encoded.notes][:3])} Mend "
             "them, or pass --schema none to learn the columns (see docs/schemas.md)"
         )
     notes = [*encoded.notes[:_LISTED_MISFITS], *learned.notes]
@@ -91,7 +96,7 @@ def prepare(
         f"{name}: its dates could have the day or the month first, and were read as "
         f"{column.format}. If that is wrong, give its format in a schema."
         for name, column in domain.schema.columns.items()
-        if isinstance(column, Timestamp) and rows.parsed[name].has_doubtful_dates
+        if isinstance(column, Timestamp) and name in encoded.doubtful_dates
     ]
     if units < _AMPLE_STDS / stds * least:
         notes.append(
@@ -121,7 +126,11 @@ def measure_bins(
 
 def _require_units(rows: PrivateRows, plural: str, noisy_units: int, least: float) -> None:
     if noisy_units < least:
-        unread = " ".join(rows.text.notes()) if rows.unread_lines > len(rows.units) else ""
+        unread = (
+            " ".join(rows.lines.notes())
+            if rows.unread_lines > rows.lines.records - rows.lines.damaged
+            else ""
+        )
         raise InputError(
             f"cannot use {rows.name}: too few {plural} for this privacy budget, which "
             f"needs about {math.ceil(least):,} by a noisy count; give more data or a larger "

@@ -1,18 +1,18 @@
 """`synth --report`: real rows set aside before synthesis, and the release vetted against them."""
 
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-import numpy as np
-
-from sharekit.encoding.frame import frame_of, read_frame
+from sharekit.encoding.frame import Frame, frame_of, read_frame
 from sharekit.encoding.rows import PrivateRows
 from sharekit.errors import InputError
 from sharekit.evaluate.report import Check, Evaluation
 from sharekit.evaluate.tables.guarantee import Claim
 from sharekit.evaluate.tables.rows import MIN_ROWS
-from sharekit.ingest.gathered import TextTable
+from sharekit.ingest.formats.reading import TextChunk
+from sharekit.ingest.gathered import gather
 from sharekit.ingest.table import Table
 from sharekit.progress import Progress
 from sharekit.synth.fit import Fitted
@@ -41,19 +41,20 @@ class Training:
 class Split:
     table: Table
     training: PrivateRows
-    holdout: TextTable
+    holdout: PrivateRows
 
     def evaluate(self, release: Release, progress: Progress) -> Evaluation:
         # Its libraries take a second to load.
         from sharekit.workflows.evaluate_table import evaluate_table
 
-        table = replace(self.table, schema=self.training.schema)
-        real = frame_of(table, self.training.text)
+        with self._opened(self.training, self.table.name) as table:
+            real = frame_of(table, gather(table))
         written = release.files[0] if release.files[1:] else release.table
         frames = {"real": real, "release": read_frame(written, like=real)}
-        if len(self.holdout.damaged) >= MIN_ROWS:
-            held_out = replace(table, schema=real.schema, name=f"set aside from {table.name}")
-            frames["holdout"] = frame_of(held_out, self.holdout, real)
+        with self._opened(self.holdout, f"set aside from {self.table.name}", real) as table:
+            holdout = frame_of(table, gather(table), real)
+        if len(holdout.values) >= MIN_ROWS:
+            frames["holdout"] = holdout
         claim = Claim.model_validate(release.statement)
         if claim.series and claim.series.column is not None:
             from sharekit.workflows.evaluate_series import evaluate_series
@@ -64,10 +65,18 @@ class Split:
             )
         return evaluate_table(frames, claim=claim, min_accuracy=None, progress=progress)
 
+    def _opened(
+        self, rows: PrivateRows, name: str, like: Frame | None = None
+    ) -> AbstractContextManager[Table]:
+        texts = (part.text for part in rows.parts)
+        chunks = (TextChunk([c.cells() for c in t.columns.values()], t.damaged) for t in texts)
+        schema = rows.schema if like is None else like.schema
+        return nullcontext(replace(self.table, name=name, schema=schema, chunks=chunks))
+
 
 def set_aside(real: RealTable) -> Split:
-    held = real.ledger.hold_out(real.rows.units, HOLDOUT_SHARE)
-    return Split(real.table, real.rows.where(~held), real.rows.text.take(np.flatnonzero(held)))
+    held = real.rows.coins(real.ledger, HOLDOUT_SHARE)
+    return Split(real.table, real.rows.where(~own for own in held), real.rows.where(held))
 
 
 def vet(

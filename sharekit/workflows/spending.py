@@ -1,14 +1,19 @@
 """A real table, read for synthesis, with the ledger that its header calls for."""
 
-from dataclasses import dataclass
+import tempfile
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
 from pathlib import Path
 
+from sharekit.cluster.parts import Shelf, Site
+from sharekit.cluster.workers import open_workers
 from sharekit.encoding.keys import learn_keys
-from sharekit.encoding.rows import PrivateRows
+from sharekit.encoding.rows import PrivateRows, read_rows
 from sharekit.errors import InputError
+from sharekit.files import scratch_folder
 from sharekit.ingest.draft import without_drafted
-from sharekit.ingest.formats.json_lines import Pairs
-from sharekit.ingest.gathered import gather
+from sharekit.ingest.formats.json_lines import Objects
 from sharekit.ingest.matching import NO_SCHEMA
 from sharekit.ingest.schema import load_schema
 from sharekit.ingest.table import Source, Table, open_table
@@ -29,6 +34,7 @@ class Spending:
     recipe: Recipe
     unit: str | None = None
     stream: SecureStream | None = None
+    site: Site = field(default_factory=Site)
     opened: Ledger | None = None
 
     def ledger(self, *, learns: bool, keyed: bool = False) -> Ledger:
@@ -42,8 +48,8 @@ class Spending:
             self.opened = Ledger(plan, _stream=self.stream)
         return self.opened
 
-    def choose_keys(self, pairs: Pairs) -> list[str]:
-        return learn_keys(self.ledger(learns=True, keyed=True), pairs, self.unit)
+    def choose_keys(self, blocks: Iterable[Objects]) -> list[str]:
+        return learn_keys(self.ledger(learns=True, keyed=True), blocks, self.unit, self.site)
 
 
 @dataclass(frozen=True)
@@ -52,6 +58,14 @@ class RealTable:
     rows: PrivateRows
     ledger: Ledger
     owner_notes: tuple[str, ...]
+
+
+@contextmanager
+def open_site(scheduler: str | None, beside: Path | None) -> Iterator[Site]:
+    """The workers, and a private folder for the real rows: beside that file, or else in TMPDIR."""
+    inside = Path(tempfile.gettempdir()) if beside is None else beside.parent
+    with scratch_folder(inside) as folder, open_workers(scheduler) as workers:
+        yield Site(workers, Shelf(*workers.shared([folder])))
 
 
 def read_real(
@@ -72,6 +86,7 @@ def read_real(
         header=header,
         named=list(filter(None, [spending.unit])),
         choose_keys=spending.choose_keys,
+        leaves_later_files=True,
     ) as table:
         if len(table.schema.columns) > MAX_COLUMNS:
             raise InputError(
@@ -80,10 +95,14 @@ def read_real(
             )
         if output is not None:
             layout_for(output, table.layout)
-        text = gather(table, progress)
-    option = "--series" if spending.recipe.for_series else "--unit"
-    real = PrivateRows.of(table, text, spending.unit, option)
-    notes = [*table.notes, *text.notes()]
+        real = read_rows(
+            table,
+            spending.unit,
+            is_series=spending.recipe.for_series,
+            site=spending.site,
+            progress=progress,
+        )
+    notes = [*table.notes, *real.lines.notes()]
     if given and (drafted := [name for name, c in given.columns.items() if not c.public]):
         notes.append(
             f"The schema's entries that are not public were ignored: {', '.join(drafted)}."

@@ -4,13 +4,14 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
+
 from sharekit.encoding import packets
-from sharekit.encoding.rows import PrivateRows
+from sharekit.encoding.rows import read_rows
 from sharekit.errors import InputError, UsageError
 from sharekit.evaluate.report import Evaluation
 from sharekit.evaluate.tables.guarantee import Claim
 from sharekit.evaluate.tables.rows import MIN_ROWS
-from sharekit.ingest.gathered import gather
 from sharekit.ingest.table import open_table
 from sharekit.ingest.traffic.series import read_series
 from sharekit.progress import Progress
@@ -39,11 +40,12 @@ def read_capture(
     if not len(flows):
         raise InputError(f"cannot use {name}: too few flows, as it has no IP packet")
     with open_table(packets.flow_table(flows), packets.FLOWS) as table:
-        rows = PrivateRows.of(replace(table, name=name), gather(table), None)
-    content_hash, holdout = rows.content_hash(), None
+        rows = read_rows(replace(table, name=name))
+    content_hash, holdout = rows.content_hash, None
     if holds_out:
-        held = ledger.hold_out(rows.units, HOLDOUT_SHARE)
-        rows, flows, holdout = rows.where(~held), flows.where(~held), flows.where(held)
+        coins = rows.coins(ledger, HOLDOUT_SHARE)
+        rows, held = rows.where(~own for own in coins), np.concatenate(coins)
+        flows, holdout = flows.where(~held), flows.where(held)
 
     def fit() -> Fitted:
         table = prepare(ledger, rows, recipe, progress, series="flows")

@@ -1,6 +1,7 @@
 import re
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy.stats import binom, kstest
 
@@ -9,22 +10,24 @@ from sharekit.privacy.ledger import Ledger
 from sharekit.privacy.plan import Plan
 from sharekit.privacy.stream import SecureStream
 from sharekit.workflows import synth as workflow
-from tests.kdd import EXAMPLE
+from tests.kdd import EXAMPLE, private_rows
 
 
 def test_each_unit_is_held_out_whole_by_its_own_coin():
     ledger = Ledger(Plan.without_privacy([]), _stream=SecureStream(_key=bytes(32)))
-    units = np.repeat(np.arange(2_000), 3)
-    held = np.array([ledger.hold_out(units, 0.2).reshape(-1, 3) for _ in range(300)])
-    assert (held == held[:, :, :1]).all()
-    assert kstest(held[:, :, 0].sum(axis=1), binom(2_000, 0.2).cdf).pvalue > 0.001
+    table = pd.DataFrame({"src_ip": np.arange(6_000) % 2_000, "bytes": 1, "packets": 1})
+    rows = private_rows(table, "src_ip")
+    held = [rows.coins(ledger, 0.2) for _ in range(300)]
+    (part,) = rows.where(held[0]).parts
+    assert set(part.text.columns["src_ip"].counts()) == {0, 3}
+    assert kstest(np.sum(held, axis=(1, 2)), binom(2_000, 0.2).cdf).pvalue > 0.001
 
 
 def test_the_report_tests_rows_that_synthesis_never_saw(run, tmp_path, monkeypatch):
     fit, seen = workflow.fit, []
 
     def counting(ledger, rows, *rest):
-        seen.append(len(rows.units))
+        seen.append(sum(len(part.units) for part in rows.parts))
         return fit(ledger, rows, *rest)
 
     monkeypatch.setattr(workflow, "fit", counting)

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from sharekit.privacy.counts import noisy_class_counts, noisy_histograms, noisy_unit_count
-from sharekit.privacy.records import MISSING, Chunk, Records
+from sharekit.privacy.records import MISSING, Chunk, records_of
 
 SIZES = [4, 2, 5]
 rows = st.tuples(*(st.integers(MISSING, size - 1) for size in SIZES))
@@ -14,7 +14,7 @@ tables = st.lists(units, max_size=6)
 
 def records(table):
     codes = np.array([row for unit in table for row in unit], np.int16).reshape(-1, len(SIZES))
-    return Records([Chunk(codes, np.repeat(np.arange(len(table)), list(map(len, table)) or 0))])
+    return records_of([Chunk(codes, np.repeat(np.arange(len(table)), list(map(len, table)) or 0))])
 
 
 def class_counts(ledger, table, centres, clip_norms):

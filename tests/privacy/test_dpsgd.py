@@ -3,7 +3,7 @@ import pytest
 
 from sharekit.privacy.dpsgd import clipped_gradient_sum, noisy_gradients
 from sharekit.privacy.layers import Dense
-from sharekit.privacy.records import Chunk, Records
+from sharekit.privacy.records import Chunk, records_of
 from sharekit.privacy.tensors import tf
 from sharekit.synth.discriminators import Discriminators
 
@@ -33,7 +33,7 @@ def clipped(critics, rows, clip_norm=1.0):
 
 
 def gradients(ledger, critics, codes, *, clip_norm=1.0, rate=0.5, noisy_units=10):
-    records = Records([Chunk(codes.astype(np.int16), np.arange(len(codes)))])
+    records = records_of([Chunk(codes.astype(np.int16), np.arange(len(codes)))])
     steps = noisy_gradients(
         ledger,
         "q",

@@ -18,7 +18,7 @@ from sharekit.ingest.traffic.simulate import START_S, simulate
 from sharekit.ingest.traffic.writer import write_pcap
 from sharekit.privacy.ledger import Ledger
 from sharekit.privacy.plan import Plan, Query, Step
-from sharekit.privacy.records import MISSING, Chunk
+from sharekit.privacy.records import MISSING, Chunk, records_of
 from sharekit.privacy.stream import SecureStream
 from sharekit.privacy.tallies import noisy_tallies, tally
 from tests.replay import Replay
@@ -53,12 +53,13 @@ def test_any_series_moves_the_tallies_by_at_most_one(series, extra, weight):
     for own in (series, [extra, *series]):
         ledger = ledger_with(0)
         ledger.release = lambda name, raw: asked.append(raw) or raw
-        noisy_tallies(ledger, "t", [chunk_of(own)], SIZES, [1, weight])
+        noisy_tallies(ledger, "t", records_of([chunk_of(own)]), SIZES, [1, weight])
     assert np.linalg.norm(asked[0] - asked[1]) <= 1 + 1e-9
 
 
 def test_tallies_get_the_noise_that_they_state():
-    counts, stds = noisy_tallies(ledger_with(12), "t", [], [20_000] * 2, [3, 4])
+    empty = records_of([chunk_of([np.empty((0, 2), int)])])
+    counts, stds = noisy_tallies(ledger_with(12), "t", empty, [20_000] * 2, [3, 4])
     assert stds[[0, -1]] == pytest.approx([20, 15])
     assert counts.reshape(2, -1).std(axis=1) == pytest.approx([20, 15], rel=4 / 40_000**0.5)
 

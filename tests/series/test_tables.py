@@ -14,7 +14,7 @@ import sharekit
 from sharekit.errors import InputError, UsageError
 from sharekit.privacy.ledger import Ledger
 from sharekit.privacy.plan import Plan
-from sharekit.privacy.records import Chunk, Records
+from sharekit.privacy.records import Chunk, records_of
 from sharekit.privacy.stream import SecureStream
 from sharekit.progress import silent
 from sharekit.synth.adversarial import train
@@ -184,7 +184,7 @@ def test_the_gan_mends_a_chain_that_ends_series_too_soon(table):
 
     before, recipe = shortfall(), replace(SERIES_RECIPES["default"], steps=30)
     ledger = Ledger(Plan.without_privacy(recipe.queries()), _stream=SecureStream(_key=b"g" * 32))
-    sketches = Records([Chunk(forger.sketcher.rows(seeds[1], real), np.arange(2_000))])
+    sketches = records_of([Chunk(forger.sketcher.rows(seeds[1], real), np.arange(2_000))])
     train(ledger, sketches, forger, noisy_units=2_000, recipe=recipe, rng=rng, progress=silent)
     assert shortfall() < 0.7 * before
 

@@ -143,9 +143,9 @@ def test_no_cell_stops_the_learning_or_the_encoding(cells):
     odd = pd.DataFrame(dict.fromkeys(real, cells * 2))
     rows = private_rows(pd.concat([real, odd]))
     ledger = Ledger(Plan.without_privacy(RECIPES["classes"].queries(learns=True)))
-    verdict = vote_on_types(ledger, rows, len(rows.units))
-    common = find_common_values(ledger, rows, verdict)
-    schema = close_schema(rows.schema, verdict, common, len(rows.units)).schema
+    verdict = vote_on_types(ledger, rows, rows.lines.records)
+    common = find_common_values(ledger, rows, verdict, rows.lines.records)
+    schema = close_schema(rows.schema, verdict, common, rows.lines.records).schema
     assert Schema.model_validate_json(schema.model_dump_json()).columns == schema.columns
     domain = Domain(schema)
     cells = codes(encode(rows, domain, verdict.thousands).cells)

@@ -145,14 +145,11 @@ def test_order_format_and_labels_do_not_change_which_data_it_is(tmp_path):
         kdd.iloc[::-1, -2::-1].assign(label="normal"),
         write_lines(tmp_path / "t", example_lines(99)),
     ]
-    assert {private_rows(table).content_hash() for table in same} == {
-        private_rows(kdd).content_hash()
-    }
-    assert private_rows(kdd[1:]).content_hash() != private_rows(kdd).content_hash()
+    assert {private_rows(table).content_hash for table in same} == {private_rows(kdd).content_hash}
+    assert private_rows(kdd[1:]).content_hash != private_rows(kdd).content_hash
     flows = write_lines(tmp_path / "t.json", as_json(ROWS))
     assert (
-        private_rows(flows, "src_ip").content_hash()
-        == private_rows(pd.DataFrame(ROWS)).content_hash()
+        private_rows(flows, "src_ip").content_hash == private_rows(pd.DataFrame(ROWS)).content_hash
     )
 
 

@@ -4,7 +4,7 @@ One odd cell can change a whole column's type, so a cell's text must not depend 
 """
 
 import io
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from datetime import datetime
 from functools import cache
 from typing import Any
@@ -22,27 +22,36 @@ from sharekit.ingest.matching import check_width
 from sharekit.ingest.premises import Premise, Rows, sampled_places
 
 _CHUNK_ROWS = 32_768
+_CHUNK_CELLS = 1 << 20
 
 
-def read_parquet(file: io.BufferedReader, expected: Expectation) -> Reading:
-    parquet = pyarrow.parquet.ParquetFile(file)
+def read_parquet(
+    file: io.BufferedReader, expected: Expectation, folder_cells: Mapping[str, str]
+) -> Reading:
+    # Left to itself, Arrow would hold all that it has read.
+    parquet = pyarrow.parquet.ParquetFile(file, pre_buffer=False, buffer_size=1 << 16)
     fields = [f for f in parquet.schema_arrow if not f.name.startswith("__index_level")]
-    names = [field.name for field in fields]
+    own = [field.name for field in fields]
+    added = {name: cell for name, cell in folder_cells.items() if name not in own}
+    names = [*own, *added]
     check_width(len(names))
-    batches = (b.columns for b in parquet.iter_batches(_CHUNK_ROWS, columns=names))
     layout = Layout(format="parquet", headings=tuple(names))
-    types = [field.type for field in fields]
+    types = [*(field.type for field in fields), *[pa.string()] * len(added)]
+
+    def batches() -> Iterator[list[pa.Array]]:
+        for batch in parquet.iter_batches(_chunk_rows(names), columns=own, use_threads=False):
+            yield [*batch.columns, *(pa.repeat(cell, len(batch)) for cell in added.values())]
 
     def sample() -> list[pa.Array]:
         places, start = np.array(sampled_places(parquet.metadata.num_rows), np.int64), 0
         parts = []
-        for batch in parquet.iter_batches(_CHUNK_ROWS, columns=names):
-            own = places[(places >= start) & (places < start + len(batch))] - start
-            parts.append(list(map(as_text, batch.take(own).columns)))
-            start += len(batch)
+        for batch in batches():
+            inside = places[(places >= start) & (places < start + len(batch[0]))] - start
+            parts.append([as_text(column.take(inside)) for column in batch])
+            start += len(batch[0])
         return list(map(pa.concat_arrays, zip(*parts, strict=True)))
 
-    return _reading(layout, len(names), batches, sample, expected, types)
+    return _reading(layout, len(names), batches(), sample, expected, types)
 
 
 def read_dataframe(frame: pd.DataFrame, expected: Expectation) -> Reading:
@@ -50,13 +59,18 @@ def read_dataframe(frame: pd.DataFrame, expected: Expectation) -> Reading:
     check_width(len(names))
     is_bare = names == list(range(len(names))) or expected.header is False
     layout = Layout(format="csv", headings=None if is_bare else tuple(map(str, names)))
-    parts = (frame.iloc[at : at + _CHUNK_ROWS] for at in range(0, len(frame), _CHUNK_ROWS))
+    rows = _chunk_rows(names)
+    parts = (frame.iloc[at : at + rows] for at in range(0, len(frame), rows))
     batches = ([column for _, column in part.items()] for part in parts)
 
     def sample() -> list[pa.Array]:
         return [as_text(column) for _, column in frame.iloc[sampled_places(len(frame))].items()]
 
     return _reading(layout, len(names), batches, sample, expected, ())
+
+
+def _chunk_rows(names: Sequence[object]) -> int:
+    return min(_CHUNK_ROWS, _CHUNK_CELLS // max(len(names), 1))
 
 
 def _reading(

@@ -6,15 +6,16 @@ A cell is a value's JSON text, but a string is without quotes unless it would pa
 import json
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
-from numpy.typing import NDArray
 
 from sharekit.ingest.formats.reading import HEAD_LINES, Reading, TextChunk
+from sharekit.ingest.formats.spool import Spool
 from sharekit.ingest.layout import Layout, MismatchError
 from sharekit.ingest.matching import check_width
 from sharekit.ingest.patterns import Mask, found
@@ -35,30 +36,40 @@ _decode = json.JSONDecoder(parse_float=_Literal, parse_int=_Literal, parse_const
 
 
 @dataclass(frozen=True)
-class Pairs:
-    """Every key and value of every row, in order."""
+class Objects:
+    """Some rows, each with its own keys."""
 
-    keys: pa.DictionaryArray
-    values: pa.LargeStringArray
-    rows: NDArray[np.int64]
-    damaged: Mask
-    skipped_lines: int
+    shapes: pa.DictionaryArray
+    """Each row's keys in their order, as a JSON list."""
+    values: pa.ListArray
 
-    def column(self, key: str) -> pa.DictionaryArray:
-        index = pc.index(self.keys.dictionary, key).as_py()
-        own = np.flatnonzero(self.keys.indices.to_numpy() == index)
-        places = np.full(len(self.damaged), -1)
-        places[self.rows[own]] = own
-        cells = self.values.take(pa.array(places, mask=places < 0))
-        return cells.fill_null("").cast(pa.string()).dictionary_encode()
+    @cached_property
+    def places(self) -> list[dict[str, int]]:
+        """For each distinct shape, where its keys are."""
+        return list(map(places_in, self.shapes.dictionary.to_pylist()))
+
+    @property
+    def damaged(self) -> Mask:
+        return ~np.asarray(self.values.value_lengths(), bool)
+
+    def column(self, *keys: str) -> pa.DictionaryArray:
+        """Each row's value for the last of these keys that it has."""
+        found = [max(own.get(key, -1) for key in keys) for own in self.places]
+        places = np.array(found, np.int64)[self.shapes.indices.to_numpy()]
+        at = pa.array(self.values.offsets.to_numpy()[:-1] + places, mask=places < 0)
+        return self.values.values.take(at).fill_null("").dictionary_encode()
 
 
-ChooseKeys = Callable[[Pairs], Sequence[str]]
+ChooseKeys = Callable[[Iterable[Objects]], Sequence[str]]
 
 
-def all_keys(pairs: Pairs) -> list[str]:
+def places_in(shape: str) -> dict[str, int]:
+    return {key: place for place, key in enumerate(json.loads(shape))}
+
+
+def all_keys(blocks: Iterable[Objects]) -> list[str]:
     """Exact, so for the owner's side only."""
-    return list(pairs.keys.dictionary.to_pylist())
+    return list({key: None for block in blocks for places in block.places for key in places})
 
 
 def heading_of(key: str) -> str:
@@ -72,35 +83,43 @@ def is_json(first: pa.StringArray) -> bool:
     return 2 * sum(bool(re.match(r'\{\s*["}]', line)) for line in head) > len(head)
 
 
-def read_json(blocks: Iterable[pa.StringArray], choose_keys: ChooseKeys) -> Reading:
-    pairs = _read_pairs(blocks)
-    keys = choose_keys(pairs)
+def read_json(
+    blocks: Iterable[pa.StringArray], choose_keys: ChooseKeys, stack: ExitStack
+) -> Reading:
+    skipped_lines: list[int] = []
+
+    def parsed(block: pa.StringArray) -> pa.Table:
+        lines = block.filter(found(block, r"^\s*\{"))
+        skipped_lines.append(len(block) - len(lines))
+        return _shapes_and_values(lines)
+
+    spool = Spool(map(parsed, blocks), stack)
+
+    def objects() -> Iterator[Objects]:
+        return (Objects(*(own.combine_chunks() for own in table.columns)) for table in spool)
+
+    keys = choose_keys(objects())
     if not keys:
         raise MismatchError("its objects have no keys; give a table with rows")
     check_width(len(keys))
     paths = tuple(tuple(key.split(PATH_SEPARATOR)) for key in keys)
     layout = Layout(format="json", headings=tuple(map(heading_of, keys)), key_paths=paths)
-    chunk = TextChunk(list(map(pairs.column, keys)), pairs.damaged, pairs.skipped_lines)
-    return Reading(layout, len(keys), iter([chunk]))
-
-
-def _read_pairs(blocks: Iterable[pa.StringArray]) -> Pairs:
-    keys, values, skipped_lines = [], [], 0
-    sizes: list[int] = []
-    for block in blocks:
-        objects = block.filter(found(block, r"^\s*\{"))
-        skipped_lines += len(block) - len(objects)
-        rows = list(map(_cells, objects.to_pylist()))
-        keys.append(pa.array([k for row in rows for k in row], pa.string()).dictionary_encode())
-        values.append(pa.array([v for row in rows for v in row.values()], pa.large_string()))
-        sizes += map(len, rows)
-    return Pairs(
-        pa.chunked_array(keys).combine_chunks(),
-        pa.concat_arrays(values),
-        np.repeat(np.arange(len(sizes)), sizes),
-        np.equal(sizes, 0),
-        skipped_lines,
+    chunks = (
+        TextChunk(list(map(block.column, keys)), block.damaged, skipped)
+        for block, skipped in zip(objects(), skipped_lines, strict=True)
     )
+    return Reading(layout, len(keys), chunks)
+
+
+def _shapes_and_values(lines: pa.StringArray) -> pa.Table:
+    rows = list(map(_cells, lines.to_pylist()))
+    numbers: dict[tuple[str, ...], int] = {}
+    indices = [numbers.setdefault(tuple(row), len(numbers)) for row in rows]
+    shapes = pa.DictionaryArray.from_arrays(
+        pa.array(indices, pa.int32()), pa.array(list(map(json.dumps, numbers)), pa.string())
+    )
+    values = pa.array([list(row.values()) for row in rows], pa.list_(pa.string()))
+    return pa.table({"shapes": shapes, "values": values})
 
 
 def _cells(line: str) -> dict[str, str]:

@@ -2,20 +2,20 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import pairwise
+from functools import partial
 
 import numpy as np
 from scipy.stats import entropy
 
-from sharekit.encoding.bins import FieldBins, to_bins
+from sharekit.encoding.bins import FieldBins, binned
 from sharekit.encoding.decode import Decoder
-from sharekit.encoding.domain import CategoryField, Ints
+from sharekit.encoding.domain import CategoryField, Domain
 from sharekit.encoding.histograms import Histogram
 from sharekit.encoding.rows import PrivateRows
 from sharekit.encoding.series import DEFAULT_LENGTH, GAP, CodedSeries, as_series
 from sharekit.errors import InputError, UsageError
 from sharekit.privacy.ledger import Ledger
-from sharekit.privacy.records import Chunk, Codes, Records
+from sharekit.privacy.records import Chunk, Records, keep_chunk
 from sharekit.privacy.statement import Guarantee
 from sharekit.progress import Progress
 from sharekit.synth.fit import Fitted
@@ -23,8 +23,6 @@ from sharekit.synth.prepare import Prepared, measure_bins, prepare
 from sharekit.synth.recipes import Recipe
 from sharekit.synth.series.learn import Fields, learn
 from sharekit.synth.series.model import MAX_LENGTH, Roles, SeriesModel, attribute_count
-
-_CHUNK_SERIES = 4_096
 
 
 def checked_length(max_length: int | None, *, has_series: bool) -> int | None:
@@ -45,9 +43,9 @@ def fit_table(
     series = as_series(
         ledger, rows, table.domain, table.cells, thousands=table.thousands, max_length=max_length
     )
-    assert rows.unit_column is not None
-    keys = rows.text.columns[rows.unit_column].indices
-    if blank := int(rows.parsed[rows.unit_column].blank[keys].sum()):
+    key = rows.unit_column
+    assert key is not None
+    if blank := sum(rows.parts.each(lambda p: int(p.parsed[key].blank[p.indices(key)].sum()))):
         note = f"{blank:,} row(s) have no {rows.unit_column}, so they are not told apart as series."
         table = replace(table, owner_notes=(*table.owner_notes, note))
     return fit_series(
@@ -73,25 +71,24 @@ def fit_series(
     recipe: Recipe,
     progress: Progress,
 ) -> Fitted:
-    domain, lengths = series.domain, series.lengths
-    histograms, bins = measure_bins(
-        ledger, table, domain, _records(_for_histograms(series), lengths)
-    )
+    domain = series.domain
+    voting = series.cells.map(partial(_for_histograms, domain, series.fixed))
+    histograms, bins = measure_bins(ledger, table, domain, voting)
     roles = _roles(table.name, series, bins, key, max_length)
-    binned = to_bins(bins, series.cells)
-    heads = binned[np.cumsum(lengths) - lengths]
+    records = binned(bins, series.cells)
 
-    def fields(codes: Codes, sizes: Ints, chosen: Sequence[int]) -> Fields:
+    def fields(own: Records, chosen: Sequence[int]) -> Fields:
         first: Histogram = histograms[chosen[0]]
         counts = [bins[index].bin_counts() for index in chosen]
-        return Fields(_records(codes[:, list(chosen)], sizes), counts, first.noise_std)
+        own = own.map(lambda chunk: replace(chunk, codes=chunk.codes.take(chosen, axis=1)))
+        return Fields(own.kept(keep_chunk), counts, first.noise_std)
 
     # This generator starts weights and splits, and draws fakes. No guarantee rests on it.
     rng = np.random.default_rng()
     learned = learn(
         ledger,
-        fields(heads, np.ones_like(lengths), roles.attributes),
-        fields(binned, lengths, roles.fields),
+        fields(records.map(Chunk.firsts), roles.attributes),
+        fields(records, roles.fields),
         shape_of=lambda states: roles.shape(domain, [field.size for field in bins], states),
         noisy_series=table.units,
         rng=rng,
@@ -108,11 +105,13 @@ def fit_series(
     steersman = Steersman(chain, classes, rng)
     if recipe.adversarial_share:
         forger = SeriesForger(generator, steersman, chain, classes, rng)
-        sketches = np.concatenate([forger.sketcher.rows(*part) for part in learned.series])
-        records = Records([Chunk(sketches, np.arange(len(sketches)))])
+        sketcher = forger.sketcher
+        sketches = learned.series.map(
+            lambda own: replace(own[0], codes=sketcher.rows(own[0].codes, own[1]))
+        )
         train(
             ledger,
-            records,
+            sketches.kept(keep_chunk),
             forger,
             noisy_units=table.units,
             recipe=recipe,
@@ -134,29 +133,24 @@ def fit_series(
         lengths=learned.lengths / learned.lengths.sum(),
     )
     notes = list(table.owner_notes)
-    if full := int((lengths == max_length).sum()):
+    lengths = series.cells.map(lambda chunk: np.diff(chunk.unit_bounds()))
+    if full := sum(lengths.each(lambda own: int((own == max_length).sum()))):
         notes.append(f"{full:,} series reach --max-length {max_length}, and end there.")
     if key is not None and (fixed := [n for n in series.fixed if n not in (key, series.clock)]):
         notes.append(f"Fixed within a series, or counting its records: {', '.join(fixed)}.")
     return Fitted(model, tuple(notes), None)
 
 
-def _records(codes: Codes, lengths: Ints) -> Records:
-    units = np.repeat(np.arange(len(lengths)), lengths)
-    starts = np.searchsorted(units, np.arange(0, max(len(lengths), 1), _CHUNK_SERIES))
-    return Records(Chunk(codes[a:b], units[a:b]) for a, b in pairwise([*starts, len(units)]))
-
-
-def _for_histograms(series: CodedSeries) -> Codes:
+def _for_histograms(domain: Domain, fixed: Sequence[str], series: Chunk) -> Chunk:
     """A series votes for its first value of a fixed column, and has a gap for its first record."""
-    cells, lengths = series.cells.copy(), series.lengths
+    cells, lengths = series.codes.copy(), np.diff(series.unit_bounds())
     firsts = np.cumsum(lengths) - lengths
-    for index, field in enumerate(series.domain.fields):
-        if field.names[0] in series.fixed:
+    for index, field in enumerate(domain.fields):
+        if field.names[0] in fixed:
             cells[:, index] = np.repeat(cells[firsts, index], lengths)
         elif field.names == (GAP,):
             cells[firsts, index] = cells[firsts + (lengths > 1), index]
-    return cells
+    return Chunk(cells, series.units)
 
 
 def _roles(

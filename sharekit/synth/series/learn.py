@@ -1,16 +1,17 @@
 """From binned series to a chain: record states, classes of series, then the cues' tallies."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 
+from sharekit.cluster.parts import Parts
 from sharekit.encoding.domain import Ints
 from sharekit.privacy.counts import Floats, noisy_histograms
 from sharekit.privacy.ledger import Ledger
 from sharekit.privacy.plan import Query
-from sharekit.privacy.records import Chunk, Codes, Records
+from sharekit.privacy.records import Chunk, Codes, Records, keep_chunk
 from sharekit.privacy.tallies import noisy_tallies
 from sharekit.progress import Progress
 from sharekit.synth.alphabet import Alphabet
@@ -57,7 +58,7 @@ class Learned:
     classes: Mixture
     lengths: Floats
     """How many series have each length, from one."""
-    series: list[tuple[Codes, Chunk]]
+    series: Parts[tuple[Chunk, Chunk]]
     """The real heads and records, chunk by chunk, for the discriminators. Private."""
 
 
@@ -74,28 +75,29 @@ def learn(
     """`attributes` has a row for each series in `fields`, chunk for chunk."""
     shape = shape_of(_mixture(ledger, fields, STATES, rng, progress))
     lengths = _noisy_lengths(ledger, fields.records, shape.max_length)
-    series = []
-    for chunk, own in zip(fields.records, attributes.records, strict=True):
-        records = replace(chunk, codes=shape.with_states(chunk.codes, chunk.unit_bounds()[:-1]))
-        series.append((shape.heads(own.codes, records), records))
 
+    def with_states(chunk: Chunk) -> Chunk:
+        codes = [shape.with_states(own.codes, own.unit_bounds()[:-1]) for own in chunk.blocks()]
+        return Chunk(np.concatenate(codes), chunk.units)
+
+    records = fields.records.map(with_states).kept(keep_chunk)
+    pairs = attributes.records.beside(records)
+    heads = pairs.map(lambda own: replace(own[0], codes=shape.heads(own[0].codes, own[1])))
+    heads = heads.kept(keep_chunk)
     alphabet = shape.head_alphabet
     even = [np.ones(size) for size in alphabet.sizes[len(attributes.counts) :]]
-    heads = Records(
-        Chunk(codes, own.units) for (codes, _), own in zip(series, attributes.records, strict=True)
-    )
     head_fields = Fields(heads, [*attributes.counts, *even], attributes.noise_std)
     classes = _mixture(ledger, head_fields, CLASSES, rng, progress)
-    chain = Chain(shape, len(classes.sizes))
+    chain, series = Chain(shape, len(classes.sizes)), heads.beside(records)
 
-    def cells() -> Iterator[Chunk]:
-        for codes, records in series:
-            yield chain.cells(likeliest(alphabet, classes, codes), codes, records)
+    def cells(pair: tuple[Chunk, Chunk]) -> Chunk:
+        own_heads, own_records = pair[0].codes, pair[1]
+        return chain.cells(likeliest(alphabet, classes, own_heads), own_heads, own_records)
 
     weights = [cue.weight for cue in chain.cues]
     calibrate(
         chain,
-        *noisy_tallies(ledger, CUE_STEP, cells(), chain.sizes, weights),
+        *noisy_tallies(ledger, CUE_STEP, series.map(cells), chain.sizes, weights),
         lengths=lengths,
         noisy_series=noisy_series,
         draw_heads=partial(draw_heads, alphabet, classes, rng),
@@ -128,7 +130,7 @@ def _noisy_lengths(ledger: Ledger, records: Records, max_length: int) -> Floats:
         found = np.searchsorted(starts, np.diff(bounds), "right") - 1
         return Chunk(found[:, None], chunk.units[bounds[:-1]])
 
-    noisy = noisy_histograms(ledger, LENGTH_STEP, Records(map(cells, records)), [len(starts)], [1])
+    noisy = noisy_histograms(ledger, LENGTH_STEP, records.map(cells), [len(starts)], [1])
     widths = np.diff(starts, append=max_length + 1)
     return np.repeat(length_counts(noisy[0]) / widths, widths)
 
