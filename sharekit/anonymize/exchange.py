@@ -20,6 +20,10 @@ CAPTURE_ENDING = ".pcap"
 _TABLE_ENDINGS = (".csv", ".tsv", ".log", ".jsonl", ".arff", ".parquet")
 BUNDLE_FIX = "give the folder that `sharekit multiview` wrote, or ask its owner for a fresh copy"
 RESULTS_FIX = "give the folder that `sharekit views` wrote, or ask the analyst for a fresh copy"
+_FOR_THE_ANALYST = (
+    "Analyse the views, not the seed: run `sharekit views THIS_FOLDER --run 'COMMAND {}'`, "
+    "and send the owner the folder that it writes."
+)
 _SECRET_FIX = "give the secret that `sharekit multiview` wrote beside the bundle"
 
 _SMALL_DOCUMENT_BYTES, _SECRET_BYTES = 1 << 20, 1 << 31
@@ -106,7 +110,7 @@ class Manifest:
     def encode(self) -> bytes:
         # The trace's hash is checked against the trace, and is all that depends on the real view.
         trace = {"seed_trace_sha256": self.seed_trace_sha256}
-        return documents.encode("manifest", self._content(), trace)
+        return documents.encode("manifest", self._content(), trace | {"notice": _FOR_THE_ANALYST})
 
     def checked_seed(self, bundle: Path) -> Path:
         """The bundle's seed trace, once it is known to be the one that this manifest names."""
@@ -129,6 +133,8 @@ class Manifest:
 
     @classmethod
     def read(cls, bundle: Path) -> Self:
+        if os.path.isfile(bundle):  # noqa: PTH113 (never raises)
+            raise InputError(f"{bundle} is a file, and a bundle is a folder; {BUNDLE_FIX}")
         found = Document(
             bundle / MANIFEST, "manifest", max_bytes=_SMALL_DOCUMENT_BYTES, fix=BUNDLE_FIX
         )

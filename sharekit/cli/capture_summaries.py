@@ -64,7 +64,9 @@ def of_anonymize(result: AnonymizeResult) -> str:
         "pseudonymized, not anonymous. Whoever recognizes a host by its traffic learns the leading "
         "bits of every address near it; `sharekit multiview` confines that to one subnet."
     )
-    return "\n".join([*lines, _item("Limit", limit)])
+    has_tables = any(hasattr(file.summary, "rows") for file in result.files)
+    vet = f"vet it with `sharekit evaluate ORIGINAL RELEASE{' --anonymized' * has_tables}`."
+    return "\n".join([*lines, _item("Limit", limit), _item("Next", vet)])
 
 
 def of_multiview(result: MultiviewResult) -> str:
@@ -98,6 +100,7 @@ def of_multiview(result: MultiviewResult) -> str:
         _item("Not protected", exposed),
         *_indistinguishability(result),
         _item("Limit", limit),
+        _item("Next", "the analyst runs `sharekit views BUNDLE --run 'COMMAND {}'`."),
     ]
     if result.link_types > 1:
         mixed = (

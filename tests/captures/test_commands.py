@@ -91,7 +91,7 @@ def test_summaries_say_what_is_exposed(tmp_path, run, key, office):
         ("multiview a.pcap --secret -", "standard output"),
         ("keygen -", "standard output"),
         ("multiview -", "not from a pipe"),
-        ("views a.pcap", "manifest.json"),
+        ("views a.pcap", "a bundle is a folder"),
         ("reveal site.key .", "not a sharekit secret"),
         pytest.param(f"reveal {'x' * 300} .", "cannot read", id="name too long"),
     ],
