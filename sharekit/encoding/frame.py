@@ -1,8 +1,10 @@
 """A whole table as typed columns, exactly as it is. For the owner: nothing here is private."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -15,10 +17,10 @@ from numpy.typing import ArrayLike, NDArray
 from sharekit.encoding.cells import numbers_of
 from sharekit.encoding.kinds import KIND_COUNT, Kind, Parsed, type_of
 from sharekit.encoding.numbers import COMMA, NO_MARK, POINT, thousands_marks
-from sharekit.encoding.times import seconds_of
+from sharekit.encoding.times import epoch_seconds, seconds_of
 from sharekit.files import atomic_write
 from sharekit.ingest.columns import Category, Column, Identifier, Number, Timestamp, retyped
-from sharekit.ingest.gathered import TextColumn, TextTable, gather
+from sharekit.ingest.gathered import LineCounts, TextColumn, TextTable, gather
 from sharekit.ingest.layout import Layout, compression_of
 from sharekit.ingest.matching import column_called
 from sharekit.ingest.schema import Schema, category_key, value_key
@@ -32,6 +34,7 @@ _HARMLESS = re.compile(
 # Words in a column of unknown type are ids or free text once this many differ, in half the rows.
 _MANY_WORDS = 50
 _BLOCK_ROWS = 32_768
+_USUAL_BLANKS = pa.array(["", "-", "?"])
 
 
 @dataclass(frozen=True)
@@ -42,8 +45,7 @@ class Frame:
 
     Timestamps are seconds since 1970. A number may be infinite.
     """
-    cells: pd.DataFrame
-    """The same rows as categoricals of the file's own text."""
+    text: TextTable
     features: tuple[str, ...]
     """What a model may learn from: no label or column that gives it away, identifier or time."""
     identifiers: tuple[str, ...]
@@ -55,10 +57,37 @@ class Frame:
     timestamps: tuple[str, ...] = ()
     ambiguous_dates: tuple[str, ...] = ()
     """Timestamps such as 01/02/2024 that no row settles. They were read with the day first."""
-    damaged: tuple[int, ...] = ()
-    """Rows whose line could not be split into fields. All their values are missing."""
+    thousands: tuple[int, ...] = ()
+    """The marks that set off thousands in its numbers."""
     output_columns: tuple[OutputColumn, ...] = ()
     title: str = "table"
+
+    @cached_property
+    def cells(self) -> pd.DataFrame:
+        """The same rows as categoricals of the file's own text."""
+        return pd.DataFrame({n: _own_text(c) for n, c in self.text.columns.items()}, copy=False)
+
+    @property
+    def damaged(self) -> tuple[int, ...]:
+        """Rows whose line could not be split into fields. All their values are missing."""
+        return tuple(np.flatnonzero(self.text.damaged).tolist())
+
+    @property
+    def total_rows(self) -> int:
+        """Of the whole table, of which a `SampledFrame` holds only some."""
+        return len(self.values)
+
+    def parts(self) -> Iterator["Frame"]:
+        """All rows of the table, in order."""
+        return iter([self])
+
+    def text_parts(self) -> Iterator[TextTable]:
+        return iter([self.text])
+
+    def with_rows(self, text: TextTable) -> "Frame":
+        """Other rows of the same table, read in the same way."""
+        values = _values(text, self.schema, self.thousands, self.layout.delimiter, self)
+        return replace(self, values=values, text=text)
 
     def column_called(self, heading: str) -> str | None:
         """The column that an option means, by the file's heading or the schema's name."""
@@ -91,24 +120,40 @@ class Frame:
 
         The format is the input's, unless the path's extension asks for another.
         """
-        chosen = np.arange(len(self.cells))[slice(None) if rows is None else np.asarray(rows)]
-        cells = self.cells.iloc[chosen[~np.isin(chosen, self.damaged)]]
-        columns = [
-            replace(column, nominal_values=sorted(set(cells[name])))
-            if isinstance(self.schema.columns[name], Category)
-            else column
-            for name, column in zip(self.schema.columns, self.output_columns, strict=True)
-        ]
-        layout = layout_for(path, self.layout)
+
+        def blocks() -> Iterator[list[pa.StringArray]]:
+            for text in self._chosen(None if rows is None else np.asarray(rows)):
+                for at in range(0, len(text.damaged), _BLOCK_ROWS):
+                    yield [
+                        c.texts.take(c.indices[at:][:_BLOCK_ROWS]) for c in text.columns.values()
+                    ]
+
+        layout, columns = layout_for(path, self.layout), list(self.output_columns)
+        for block in blocks() if layout.format == "arff" else ():
+            for index, column in enumerate(self.schema.columns.values()):
+                if isinstance(column, Category):
+                    seen = {*(columns[index].nominal_values or ()), *block[index].to_pylist()}
+                    columns[index] = replace(columns[index], nominal_values=sorted(seen))
         with atomic_write(path) as file:
             write_table(
                 file,
-                (cells.iloc[at : at + _BLOCK_ROWS] for at in range(0, len(cells), _BLOCK_ROWS)),
+                blocks(),
                 columns=columns,
                 layout=layout,
                 title=self.title,
                 compress=compression_of(path),
             )
+
+    def _chosen(self, rows: NDArray[Any] | None) -> Iterator[TextTable]:
+        start = 0
+        for text in self.text_parts():
+            end = start + len(text.damaged)
+            if rows is None or rows.dtype == bool:
+                own = np.arange(end - start)[slice(None) if rows is None else rows[start:end]]
+            else:
+                own = rows[(rows >= start) & (rows < end)].astype(np.int64) - start
+            yield text.take(own[~text.damaged[own]])
+            start = end
 
 
 def read_frame(
@@ -123,58 +168,48 @@ def read_frame(
 
     Columns that the other table lacks are read too, and those that this one lacks are absent.
     """
-    given = schema if like is None else with_headings(like.schema, like.layout)
-    if like is not None and label is not None and like.column_called(label) == like.label:
-        label = None
-    with open_table(source, given, label=label, header=header, guess_header=True) as table:
+    with opener(source, schema, label, like, header)() as table:
         return frame_of(table, gather(table), like)
 
 
-def frame_of(table: Table, text: TextTable, like: Frame | None = None) -> Frame:
-    parsed = {name: Parsed(column.texts) for name, column in text.columns.items()}
-    counts = {name: column.counts() for name, column in text.columns.items()}
-    columns = {
-        name: column
-        if like and name in like.values and not isinstance(column, Timestamp)
-        else _exact_type(name, column, parsed[name], counts[name])
-        for name, column in table.schema.columns.items()
-    }
+def opener(
+    source: Source,
+    schema: Schema | str | Path | None,
+    label: str | None,
+    like: Frame | None,
+    header: bool | None,
+) -> Callable[[], AbstractContextManager[Table]]:
+    given = schema if like is None else with_headings(like.schema, like.layout)
+    if like is not None and label is not None and like.column_called(label) == like.label:
+        label = None
+    return partial(open_table, source, given, label=label, header=header, guess_header=True)
+
+
+def frame_of(
+    table: Table, text: TextTable, like: Frame | None = None, lines: LineCounts | None = None
+) -> Frame:
+    """`lines` are the whole table's, where `text` is a sample."""
+    columns: dict[str, Column] = {}
+    marks, ambiguous = np.zeros(3), []
+    # One column at a time, as its texts, read in every way, take ten times their own room.
+    for name, column in table.schema.columns.items():
+        parsed, counts = Parsed(text.columns[name].texts), text.columns[name].counts()
+        if not (like and name in like.values) or isinstance(column, Timestamp):
+            column = _exact_type(name, column, parsed, counts)
+        if isinstance(column, Number):
+            marks += np.bincount(parsed.decimal_marks, counts, 3)
+        elif isinstance(column, Timestamp) and parsed.has_doubtful_dates:
+            ambiguous.append(name)
+        columns[name] = column
     found = table.schema.with_columns(columns)
-    marks = sum(
-        (
-            np.bincount(parsed[name].decimal_marks, counts[name], 3)
-            for name, column in columns.items()
-            if isinstance(column, Number)
-        ),
-        np.zeros(3),
-    )
     mark = (COMMA if marks[COMMA] > marks[POINT] else POINT) if marks[1:].any() else NO_MARK
     thousands = thousands_marks(mark, table.layout.delimiter)
-
-    values: dict[str, Any] = {}
-    for name, column in columns.items():
-        own, rows = parsed[name], text.columns[name].indices
-        if isinstance(column, Number):
-            values[name] = numbers_of(own, column, thousands, table.layout.delimiter)[rows]
-        elif isinstance(column, Timestamp):
-            values[name] = seconds_of(own.dates, own.numbers.read(thousands), column)[rows]
-        elif isinstance(column, Category):
-            known = list(like.values[name].cat.categories) if like and name in like.values else []
-            values[name] = _categories(found, name, own, counts[name], known).take(rows)
-        else:
-            values[name] = _categorical(pc.if_else(own.blank, None, own.texts)).take(rows)
-    frame = pd.DataFrame(values, copy=False)
-    frame.loc[text.damaged] = np.nan
-    has_label = found.label is not None and bool(frame[found.label].notna().any())
-    ambiguous = tuple(
-        name
-        for name, column in columns.items()
-        if isinstance(column, Timestamp) and parsed[name].has_doubtful_dates
-    )
+    values = _values(text, found, thousands, table.layout.delimiter, like)
+    has_label = found.label is not None and bool(values[found.label].notna().any())
     return Frame(
         name=table.name,
-        values=frame,
-        cells=pd.DataFrame({name: _own_text(c) for name, c in text.columns.items()}, copy=False),
+        values=values,
+        text=text,
         features=tuple(
             name
             for name, column in columns.items()
@@ -188,15 +223,51 @@ def frame_of(table: Table, text: TextTable, like: Frame | None = None) -> Frame:
         layout=table.layout,
         notes=(
             *table.notes,
-            *(f"{table.name}: {note}" for note in text.notes()),
+            *(f"{table.name}: {note}" for note in (lines or text.line_counts()).notes()),
             *(f"{name}: its dates could have the day or the month first." for name in ambiguous),
         ),
         timestamps=_names(columns, Timestamp),
-        ambiguous_dates=ambiguous,
-        damaged=tuple(np.flatnonzero(text.damaged).tolist()),
+        ambiguous_dates=tuple(ambiguous),
+        thousands=thousands,
         output_columns=table.output_columns,
         title=table.title,
     )
+
+
+def _values(
+    text: TextTable, schema: Schema, thousands: tuple[int, ...], delimiter: str, like: Frame | None
+) -> pd.DataFrame:
+    values: dict[str, Any] = {}
+    for name, column in schema.columns.items():
+        cells = text.columns[name]
+        own, rows = Parsed(cells.texts), cells.indices
+        if isinstance(column, Number | Timestamp) and POINT not in thousands and delimiter != ";":
+            plain = _plain_numbers(cells.texts)
+            if plain is not None:
+                values[name] = (plain if isinstance(column, Number) else epoch_seconds(plain))[rows]
+                continue
+        if isinstance(column, Number):
+            values[name] = numbers_of(own, column, thousands, delimiter)[rows]
+        elif isinstance(column, Timestamp):
+            values[name] = seconds_of(own.dates, own.numbers.read(thousands), column)[rows]
+        elif isinstance(column, Category):
+            known = list(like.values[name].cat.categories) if like and name in like.values else []
+            values[name] = _categories(schema, name, own, cells.counts(), known).take(rows)
+        else:
+            values[name] = _categorical(pc.if_else(own.blank, None, own.texts)).take(rows)
+    frame = pd.DataFrame(values, copy=False)
+    if text.damaged.any():
+        frame.loc[text.damaged] = np.nan
+    return frame
+
+
+def _plain_numbers(texts: pa.StringArray) -> NDArray[np.float64] | None:
+    """Ten times as fast as the full rules, and the same where the point is the decimal mark."""
+    try:
+        numbers = pc.if_else(pc.is_in(texts, _USUAL_BLANKS), None, texts).cast(pa.float64())
+    except pa.ArrowInvalid:
+        return None
+    return np.asarray(numbers.to_numpy(zero_copy_only=False))
 
 
 def _names(columns: dict[str, Column], kind: type) -> tuple[str, ...]:

@@ -8,9 +8,12 @@ from hypothesis import strategies as st
 from sharekit.encoding.frame import read_frame
 from sharekit.encoding.kinds import Parsed
 from sharekit.encoding.numbers import spell_ticks
+from sharekit.encoding.sampled import Limit, drawn_rows, read_sample
+from sharekit.errors import InputError
 from sharekit.ingest.headings import column_for
 from tests.flows_table import as_csv, as_json, flow_rows
 from tests.kdd import EXAMPLE, NAMES, changed, encoded, example_lines, private_rows, write_lines
+from tests.small_limits import shrink_parts
 
 ROWS = flow_rows(120)
 ZEEK = [
@@ -159,3 +162,35 @@ def test_values_outside_the_schema_are_reported(tmp_path):
     notes = "\n".join(encoded(write_lines(tmp_path / "t.csv", lines + odd)).notes)
     for expected in ("'quic'", "'ransom'", "count: 1 value(s) out of range"):
         assert expected in notes
+
+
+@given(st.lists(st.from_regex(r"[-+]?[0-9.eE]{0,7}|nan|inf|-Infinity|\?", fullmatch=True)))
+def test_a_number_is_read_alike_whatever_stands_beside_it(cells):
+    like = read_frame(pd.DataFrame({"value": ["0.5"]}))
+    plain, mixed = (
+        read_frame(pd.DataFrame({"value": [*cells, "0.5", last]}), like=like).values["value"][:-1]
+        for last in ("1", "word")
+    )
+    assert plain.equals(mixed)
+
+
+def test_a_sample_of_a_sorted_table_is_even_and_has_every_label(tmp_path, monkeypatch):
+    shrink_parts(monkeypatch, 700)
+    lines = ["bytes,label", *(f"{n},normal" for n in range(9_998)), "9998,rare", "1,2,3"]
+    path = write_lines(tmp_path / "t.csv", lines)
+    frame, whole = read_sample(path, Limit(500, 0)), read_frame(path)
+    drawn = drawn_rows(frame).values["bytes"]
+    # Each fifth expects 100 rows, with a deviation of 9.
+    assert len(drawn) == 500
+    assert all(60 < count < 140 for count in (drawn // 2_000).value_counts())
+    assert "rare" in set(frame.values["label"])
+    assert (frame.total_rows, frame.notes) == (10_000, whole.notes)
+    parts = [part.values for part in frame.parts()]
+    assert len(parts) > 1
+    assert pd.concat(parts, ignore_index=True).astype(object).equals(whole.values.astype(object))
+    for name, source in (("sampled.arff", frame), ("whole.arff", whole)):
+        source.write(tmp_path / name, (whole.values["bytes"] % 2 == 0).to_numpy())
+    assert (tmp_path / "sampled.arff").read_bytes() == (tmp_path / "whole.arff").read_bytes()
+    write_lines(path, lines[:-5])
+    with pytest.raises(InputError, match="changed while it was read"):
+        list(frame.parts())
