@@ -23,8 +23,8 @@ from .workflows.anonymize import AnonymizeResult as AnonymizeResult
 from .workflows.anonymize import anonymize as anonymize
 from .workflows.audit import Audit as Audit
 from .workflows.audit import audit as audit
-from .workflows.detect import Detection as Detection
 from .workflows.detect import detect as detect
+from .workflows.detect_result import Detection as Detection
 from .workflows.evaluate import evaluate as evaluate
 from .workflows.flows import FlowsResult as FlowsResult
 from .workflows.flows import flows as flows

@@ -1,5 +1,6 @@
 """`sharekit detect`."""
 
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -191,24 +192,21 @@ def _run(kind: str, data: Path, output: Path | None, noise: float | None, **opti
         found = sharekit.detect(
             kind, data, output=output or f"{stem}.scores.csv", progress=progress, **given
         )
-    scores = found.scores
-    flagged = scores[scores["flagged"]]
     for path in found.files:
         say(f"Wrote {path}")
-    say(f"Flagged {len(flagged):,} of {len(scores):,} records: those above {found.threshold}.")
+    flagged = f"{found.count_flagged():,} of {found.records:,}"
+    say(f"Flagged {flagged} records: those above {found.threshold}.")
     if kind == "backdoor":
-        _say_triggers(found.detector.triggers_, flagged)
+        _say_triggers(found.detector.triggers_, found.carriers())
     else:
-        tops = flagged.sort_values("score", ascending=False).drop_duplicates("reasons")
-        for _, top in tops[:_SHOWN].iterrows():
+        for _, top in found.oddest(_SHOWN).iterrows():
             say(f"  row {top['row']}, score {top['score']:.3g}: {top['reasons'][:200]}")
     for note in found.notes:
         say(note)
     say("Scores and models are for the owner's eyes only; they are not differentially private.")
 
 
-def _say_triggers(triggers: Any, flagged: Any) -> None:
-    carriers = flagged["trigger"].value_counts()
+def _say_triggers(triggers: Any, carriers: Mapping[str, int]) -> None:
     shown = [trigger for trigger in triggers["trigger"] if trigger in carriers]
     for trigger in shown:
         say(f"  Likely trigger, in {carriers[trigger]:,} records: {trigger}")

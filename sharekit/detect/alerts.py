@@ -1,6 +1,7 @@
 """From scores to flags."""
 
 import math
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
@@ -29,7 +30,23 @@ def rounded(scores: NDArray[Any]) -> NDArray[np.float64]:
 
 def threshold_for(scores: NDArray[np.float64], budget: float) -> float:
     """What no more than `budget` of the scores, rounded up, exceed. Ties are never split."""
-    allowed = math.ceil(round(budget * len(scores), 6))
-    if allowed >= len(scores):
-        return float(scores.min()) - 1
-    return float(np.partition(scores, -allowed - 1)[-allowed - 1])
+    return threshold_over(lambda: [scores], len(scores), budget)
+
+
+def threshold_over(
+    blocks: Callable[[], Iterable[NDArray[np.float64]]], count: int, budget: float
+) -> float:
+    """As `threshold_for`, for `count` scores that come in blocks and are read four times."""
+    allowed = math.ceil(round(budget * count, 6))
+    if allowed >= count:
+        return min(float(block.min()) for block in blocks()) - 1
+    # No score is negative, so their bits sort as they do. Each pass settles sixteen.
+    found, below = 0, count - allowed - 1
+    for shift in (48, 32, 16, 0):
+        counts = np.zeros(1 << 16, np.int64)
+        for block in blocks():
+            leading = np.abs(block, dtype=np.float64).view(np.int64) >> shift
+            counts += np.bincount(leading[leading >> 16 == found] & 0xFFFF, minlength=1 << 16)
+        digit = int(np.searchsorted(counts.cumsum(), below, "right"))
+        found, below = found << 16 | digit, below - int(counts[:digit].sum())
+    return float(np.int64(found).view(np.float64))

@@ -15,7 +15,7 @@ from sharekit.detect.alerts import check_alerts, threshold_for
 from sharekit.detect.networks import Network
 from sharekit.errors import InputError, UsageError
 from sharekit.files import atomic_write
-from sharekit.ingest.schema import Document, first_problem
+from sharekit.ingest.schema import Document, Schema, first_problem
 
 MAX_FILE_BYTES = 256 << 20
 
@@ -30,6 +30,8 @@ class Fitted(Document):
     audience: Literal["the data's owner only"] = "the data's owner only"
     threshold: float = 0.0
     weights: bytes = b""
+    table: Schema | None = None
+    """All columns of the file that it learned from, in order, for later files with no header."""
 
     def blank_network(self, rng: np.random.Generator) -> Network:
         raise NotImplementedError

@@ -36,8 +36,8 @@ def rows_of(given: Any, features: TableFeatures | ImageFeatures) -> NDArray[Any]
     if isinstance(features, TableFeatures) and isinstance(records, pd.DataFrame):
         names = [column.name for column in features.columns]
         numbers = list(map(str, range(features.size)))
-        has_names = isinstance(given, pd.DataFrame)
-        if not has_names or (names == numbers and not {*numbers} <= {*map(str, records)}):
+        is_matched = isinstance(given, pd.DataFrame) and {*names} <= {*map(str, records)}
+        if not is_matched and (names == numbers or _has_no_names(records)):
             records = records.loc[:, [dtype.kind not in "mM" for dtype in records.dtypes]]
             if records.shape[1] != features.size:
                 raise InputError(
@@ -46,6 +46,11 @@ def rows_of(given: Any, features: TableFeatures | ImageFeatures) -> NDArray[Any]
                 )
             records = records.set_axis(names, axis=1)
     return features.compact(records)
+
+
+def _has_no_names(table: pd.DataFrame) -> bool:
+    """Its columns are numbered, as pandas or our reader does it where there is no header."""
+    return all(str(name) in (str(at), f"column_{at + 1}") for at, name in enumerate(table))
 
 
 def learn_features(given: Any, *, ports_name_services: bool) -> TableFeatures | ImageFeatures:

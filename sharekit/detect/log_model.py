@@ -9,7 +9,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from pydantic import Field
 
-from sharekit.detect.alerts import rounded
+from sharekit.detect.alerts import DEFAULT_BUDGET, rounded
 from sharekit.detect.estimator import Fitted
 from sharekit.detect.event_sets import EventSet, Habits, event_sets, seem_all_normal
 from sharekit.detect.networks import Network, NextEvent, in_blocks
@@ -33,6 +33,8 @@ class LogModel(Fitted):
     templates: Annotated[tuple[str, ...], Field(max_length=MAX_TEMPLATES)] | None
     """None where the records are sequences of events, and not raw lines."""
     session: str | None = Field(max_length=1_000)
+    has_named_sessions: bool = False
+    """Each raw line comes with its session, as from a table's column."""
     events: tuple[str, ...]
     """All that were seen, the commonest first. Those past the vocabulary share one code."""
     sets: tuple[tuple[EventSet, Annotated[int, Field(ge=1, le=10**12)]], ...] = ()
@@ -44,6 +46,14 @@ class LogModel(Fitted):
     @property
     def names(self) -> list[str]:
         return ["the end", "a rare event", *self.events[:MAX_VOCABULARY]]
+
+    @property
+    def fallback_budget(self) -> float | None:
+        """What to flag of the records learned from, if none stands out.
+
+        The anomalies may then be too many, or the log too short, for habits to show them.
+        """
+        return None if self.all_normal or self.rule in ("top-k", "probability") else DEFAULT_BUDGET
 
     def blank_network(self, rng: np.random.Generator) -> Network:
         return NextEvent(len(self.names), self.units, rng)
@@ -57,7 +67,8 @@ class LogModel(Fitted):
     def describe(self) -> str:
         if self.templates is None:
             return f"Read as sequences; the detector knows {len(self.events):,} kinds of event."
-        grouping = f"in sessions by {self.session}" if self.session else "as one stream"
+        by = "their session column" if self.has_named_sessions else self.session
+        grouping = f"in sessions by {by}" if by else "as one stream"
         return f"Read as raw lines, {grouping}; the detector knows {len(self.events):,} templates."
 
     def codes(self, sessions: Sessions) -> tuple[NDArray[np.int16], NDArray[np.bool_]]:

@@ -11,7 +11,13 @@ from numpy.typing import NDArray
 from sharekit.detect.alerts import DEFAULT_BUDGET, threshold_for
 from sharekit.detect.estimator import UnlabelledDetector, check_choice
 from sharekit.detect.log_model import MAX_VOCABULARY, MAX_WINDOW, UNSEEN_LOSS, LogModel, Rule
-from sharekit.detect.sessions import HDFS_BLOCK, Sessions, of_raw_lines, of_sequences, session_keys
+from sharekit.detect.sessions import (
+    Sessions,
+    of_raw_lines,
+    of_sequences,
+    session_keys,
+    usual_session,
+)
 from sharekit.detect.templates import masked, mine
 from sharekit.detect.training import Noise, Training, at_most, generator_from, train
 from sharekit.errors import InputError, UsageError
@@ -34,7 +40,8 @@ class LogDetector(UnlabelledDetector[LogModel]):
 
     With `raw`, lines are mined for templates. Those with the same match of the regular expression
     `session` share a score; with "auto" that is HDFS's block id if the lines have one, and with
-    None each line is judged by the lines before it.
+    None each line is judged by the lines before it. Pairs of a session and a line take the place of
+    a pattern.
 
     The rule "top-k" flags an event that is not among the `top_k` likeliest, "probability" one that
     is less likely than `probability`, and "unseen-set" a set of events that training never had.
@@ -80,13 +87,21 @@ class LogDetector(UnlabelledDetector[LogModel]):
             self.noise_multiplier, self.steps
         )
         # A stray empty line must not teach that a session can do without every event.
-        records, templates, session = [r for r in _listed(X) if not _is_blank(r)], None, None
+        records, names = _split(_listed(X)) if self.raw else (_listed(X), None)
+        filled = [place for place, record in enumerate(records) if not _is_blank(record)]
+        records, templates, session = [records[place] for place in filled], None, None
+        is_named = names is not None and self.session == "auto"
         if not records:
             raise InputError("it has no events to learn from; give a log with some")
         if self.raw:
-            masks, session = masked(records), self._session_in(records)
+            masks, session = masked(records), None if is_named else self._session_in(records)
             templates = mine(*masks)
-            sessions = of_raw_lines(records, masks, templates, session)
+            sessions = of_raw_lines(
+                records,
+                masks,
+                templates,
+                _keys(records, names if is_named else None, filled, session),
+            )
         else:
             sessions = of_sequences(records)
         commonest = np.argsort(-np.bincount(sessions.events), kind="stable")
@@ -97,6 +112,7 @@ class LogDetector(UnlabelledDetector[LogModel]):
             units=_PAPER_UNITS if self.paper else _UNITS,
             templates=templates,
             session=session,
+            has_named_sessions=is_named,
             events=tuple(sessions.names[place] for place in commonest),
         )
         model = self._trained(model, sessions, _stream or SecureStream(), progress)
@@ -114,18 +130,10 @@ class LogDetector(UnlabelledDetector[LogModel]):
 
     def fit_predict(self, X: Sequence[Any], y: None = None, **options: Any) -> NDArray[np.int64]:
         """Records that are searched for anomalies are not taken to be all normal."""
-        flagged = self.fit(X, _all_normal=False, **options).self_report(X)["flagged"]
+        flagged = self.fit(X, _all_normal=False, **options).report(X)["flagged"]
+        if self.model_.fallback_budget and not flagged.any():
+            flagged = self.report(X, budget=self.model_.fallback_budget)["flagged"]
         return np.where(flagged, -1, 1)
-
-    def self_report(self, X: Sequence[Any]) -> pd.DataFrame:
-        """`report` on the records learned from, with the oddest 5% if none stands out.
-
-        The anomalies may then be too many, or the log too short, for habits to show them.
-        """
-        model, scores = self._fitted(), self.report(X)
-        if scores["flagged"].any() or model.all_normal or model.rule in ("top-k", "probability"):
-            return scores
-        return self.report(X, budget=DEFAULT_BUDGET)
 
     def report(
         self, X: Sequence[Any], *, budget: float | None = None, threshold: float | None = None
@@ -161,8 +169,7 @@ class LogDetector(UnlabelledDetector[LogModel]):
 
     def _session_in(self, lines: list[str]) -> str | None:
         if self.session == "auto":
-            keys = session_keys(lines[:: len(lines) // 1_000 + 1], HDFS_BLOCK)
-            return HDFS_BLOCK if 2 * sum(map(bool, keys)) > len(keys) else None
+            return usual_session(lines)
         if self.session is not None and not any(session_keys(lines, self.session)):
             raise InputError(f"no line matches the session pattern {self.session!r}; correct it")
         return self.session
@@ -197,12 +204,38 @@ def _is_blank(record: Any) -> bool:
     return not len(record.strip() if isinstance(record, str) else record)
 
 
-def _raw_scores(model: LogModel, templates: Sequence[str], lines: list[str]) -> pd.DataFrame:
+def _split(records: list[Any]) -> tuple[list[str], list[str] | None]:
+    """Raw lines, and their sessions if they come in pairs."""
+    if all(isinstance(record, str) for record in records):
+        return records, None
+    if any(isinstance(record, str) or len(record) != 2 for record in records):
+        raise InputError("it has no raw lines; give texts, or pairs of a session and a text")
+    return [str(line) for _, line in records], [str(name) for name, _ in records]
+
+
+def _keys(
+    lines: list[str], names: list[str] | None, places: list[int], pattern: str | None
+) -> list[str] | None:
+    """The sessions of the lines, which stand at these places among the records."""
+    if names is not None:
+        return [names[place] for place in places]
+    return None if pattern is None else session_keys(lines, pattern)
+
+
+def _raw_scores(model: LogModel, templates: Sequence[str], records: list[Any]) -> pd.DataFrame:
     """Blank lines are no events, and score zero."""
+    lines, names = _split(records)
+    if model.has_named_sessions and names is None:
+        raise InputError(
+            "its lines name no sessions, as those that the detector learned from did; "
+            "give a table with session and message columns"
+        )
     filled = [place for place, line in enumerate(lines) if line.strip()]
     if not filled:
         raise InputError("it has only blank lines; give a log with events")
-    sessions = of_raw_lines([lines[place] for place in filled], None, templates, model.session)
+    events = [lines[place] for place in filled]
+    keys = _keys(events, names if model.has_named_sessions else None, filled, model.session)
+    sessions = of_raw_lines(events, None, templates, keys)
     scores = model.scores(sessions).iloc[sessions.of_records].reset_index(drop=True)
     found = pd.concat([scores, sessions.details], axis=1).set_axis(filled)
     return pd.DataFrame(

@@ -85,21 +85,26 @@ def of_raw_lines(
     lines: Sequence[str],
     masks: tuple[NDArray[np.int32], list[str]] | None,
     templates: Sequence[str],
-    session: str | None,
+    keys: Sequence[str] | None,
 ) -> Sessions:
-    """Lines with the same match of `session` belong together; one with none stands alone."""
+    """Lines with the same key belong together; one with an empty key stands alone."""
     codes, distinct = masks or masked(lines)
     events, names = pd.factorize(np.array(match(distinct, templates), object))
     events = events[codes]
     details = pd.DataFrame({"template": names[events]})
-    if session is None:
+    if keys is None:
         alone = np.arange(len(lines))
         return Sessions(events, list(names), np.ones_like(alone), alone, True, details)
-    keys = session_keys(lines, session)
-    details.insert(0, "session", keys)
+    details.insert(0, "session", list(keys))
     owners = pd.factorize(np.array([key or place for place, key in enumerate(keys)], object))[0]
     order = np.argsort(owners, kind="stable")
     return Sessions(events[order], list(names), np.bincount(owners), owners, False, details)
+
+
+def usual_session(lines: Sequence[str]) -> str | None:
+    """HDFS's block id, if most lines have one."""
+    keys = session_keys(lines[:: len(lines) // 1_000 + 1], HDFS_BLOCK)
+    return HDFS_BLOCK if 2 * sum(map(bool, keys)) > len(keys) else None
 
 
 def session_keys(lines: Sequence[str], session: str) -> list[str]:

@@ -5,8 +5,10 @@ import lzma
 import re
 import zipfile
 import zlib
-from contextlib import ExitStack
-from dataclasses import dataclass
+from collections.abc import Generator, Iterable, Sequence
+from contextlib import ExitStack, closing
+from dataclasses import dataclass, replace
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -17,15 +19,16 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from sharekit.errors import InputError
-from sharekit.ingest.formats.lines import unpacked
-from sharekit.ingest.gathered import gather
+from sharekit.ingest.formats.lines import MAX_LINE_CHARACTERS, unpacked
 from sharekit.ingest.layout import MismatchError
 from sharekit.ingest.matching import NO_SCHEMA
 from sharekit.ingest.schema import name_key
+from sharekit.ingest.spool import Spool
 from sharekit.ingest.table import open_table
 
 FORMATS = ("auto", "sequences", "raw")
-MAX_CHARACTERS, _BLOCK_CHARACTERS = 2_000_000_000, 1 << 24
+TEXT, SESSION, _LABEL = "text", "session", "label"
+_BLOCK_CHARACTERS = 1 << 22
 _SEQUENCE_HEADINGS = ("sequence", "eventsequence", "sequences", "events", "features")
 _MESSAGE_HEADINGS = ("content", "message", "msg")
 _EVENT_HEADINGS = ("eventid", "event", "eventtype")
@@ -41,57 +44,134 @@ _TIME_OR_LEVEL = re.compile(
 @dataclass(frozen=True)
 class Log:
     lines: list[Any]
-    """Raw lines, or sequences with spaces between their events."""
+    """Raw lines, pairs of a session and a raw line, or sequences of events."""
     is_raw: bool
     of_records: NDArray[np.intp] | None = None
     """Where a table has a row for each event: the sequence that each row is part of."""
     labels: list[str] | None = None
     """For each of `lines`, from the column asked for, if there is one."""
 
+    @property
+    def has_labels(self) -> bool:
+        return self.labels is not None
+
+
+@dataclass(frozen=True)
+class StoredLog:
+    """A log that has been read once, and need not fit in memory."""
+
+    tables: Spool
+    """A row for each record: its `TEXT`, and perhaps its `SESSION` and label."""
+    size: int
+    """In bytes."""
+    is_raw: bool
+    has_sessions: bool = False
+    """Each text is one event, or one raw line, of its session."""
+    has_labels: bool = False
+    half: int | None = None
+    """Which one is the sequence, in lines that have a key or a label beside it."""
+
+    @classmethod
+    def of(cls, tables: Iterable[pa.Table], *, is_raw: bool) -> "StoredLog":
+        spool, size = Spool(), 0
+        for table in tables:
+            spool.add(table)
+            size += table.nbytes
+        names = spool[0].column_names
+        return cls(spool, size, is_raw, SESSION in names, _LABEL in names)
+
+    def some_lines(self) -> list[str]:
+        """Up to a thousand, evenly spread."""
+        step, start, lines = self.tables.rows // _SAMPLE + 1, 0, []
+        for table in self.tables:
+            lines += table[TEXT].take(np.arange(-start % step, len(table), step)).to_pylist()
+            start += len(table)
+        return lines
+
+    def log_of(self, table: pa.Table) -> Log:
+        """From some of its rows."""
+        texts = table[TEXT].to_pylist()
+        labels = table[_LABEL].to_pandas() if self.has_labels else None
+        if not self.has_sessions:
+            lines = texts if self.is_raw else _spaced(_halves(texts, self.half))
+            return Log(lines, self.is_raw, labels=None if labels is None else labels.tolist())
+        sessions = table[SESSION].to_pandas()
+        owners = pd.factorize(sessions)[0]
+        if self.is_raw:
+            owners = np.where(sessions == "", -1 - np.arange(len(owners)), owners)
+        if labels is not None:
+            # A session with one abnormal event is abnormal, and abnormal labels are the rarer.
+            rarest = labels.map(labels.value_counts()).to_numpy().argsort(kind="stable")
+            labels = labels.iloc[rarest].groupby(owners[rarest]).first()
+            labels = labels.loc[owners] if self.is_raw else labels
+        listed = None if labels is None else labels.tolist()
+        if self.is_raw:
+            return Log(list(zip(sessions.tolist(), texts, strict=True)), True, labels=listed)
+        events = np.array(texts, object)[np.argsort(owners, kind="stable")]
+        sequences = np.split(events, np.bincount(owners).cumsum())[:-1]
+        return Log([sequence.tolist() for sequence in sequences], False, owners, listed)
+
 
 def read_log(source: Any, *, raw: bool | None = None, label: str | None = None) -> Log:
-    """From a file, a DataFrame, or a list of lines or of sequences. Every line is a record.
+    """As `store_log`, or from a list of lines or of sequences, and all in memory."""
+    if isinstance(source, str | Path | pd.DataFrame):
+        log = store_log(source, raw=raw, label=label)
+        return log.log_of(pa.concat_tables(log.tables))
+    lines = list(source)
+    return Log(lines, _is_raw(lines) if raw is None else raw)
 
-    `raw` is guessed if it is None. `label` is a heading, which may be absent.
-    """
+
+def store_log(
+    source: str | Path | pd.DataFrame, *, raw: bool | None = None, label: str | None = None
+) -> StoredLog:
+    """Every line is a record. `raw` is guessed if it is None. `label` may be no heading of it."""
     if isinstance(source, pd.DataFrame):
-        return _of_table(source, "the DataFrame", raw, label)
-    if not isinstance(source, str | Path):
-        lines = list(source)
-        return Log(lines, _is_raw(lines) if raw is None else raw)
-    lines = _lines(Path(source))
-    if any(map(_is_header, lines[:5])):
-        with open_table(source, NO_SCHEMA, header=True) as table:
-            columns = gather(table).columns.values()
-        cells = {n: c.texts.take(c.indices).to_pylist() for n, c in enumerate(columns)}
-        frame = pd.DataFrame(cells).set_axis(list(table.layout.headings or cells), axis=1)
-        return _of_table(frame, str(source), raw, label)
-    if _is_raw(lines) if raw is None else raw:
-        return Log(lines, True)
-    return Log(_spaced(_without_keys(lines)), False)
+        places, is_raw = _roles(list(map(str, source)), "the DataFrame", raw, label)
+        cells = {
+            r: source.iloc[:, at].astype(object).fillna("").map(_text) for r, at in places.items()
+        }
+        columns = {role: pa.array(column.tolist(), pa.string()) for role, column in cells.items()}
+        return StoredLog.of([pa.table(columns)], is_raw=is_raw)
+    with closing(_blocks(Path(source))) as blocks:
+        first = next(blocks, pa.array([], pa.string()))
+        if not any(map(_is_header, first[:5].to_pylist())):
+            tables = (pa.table({TEXT: lines}) for lines in chain([first], blocks))
+            log = StoredLog.of(tables, is_raw=bool(raw))
+            is_raw = _is_raw(log.some_lines()) if raw is None else raw
+            return replace(log, is_raw=is_raw, half=_sequence_half(first[:_SAMPLE].to_pylist()))
+    with open_table(source, NO_SCHEMA, header=True) as table:
+        places, is_raw = _roles(table.layout.headings or (), str(source), raw, label)
+        nothing = pa.table(dict.fromkeys(places, pa.array([], pa.string())))
+        tables = (
+            pa.table({role: chunk.columns[at].cast(pa.string()) for role, at in places.items()})
+            for chunk in table.chunks
+        )
+        return StoredLog.of(chain([nothing], tables), is_raw=is_raw)
 
 
-def _lines(path: Path) -> list[str]:
+def _blocks(path: Path) -> Generator[pa.StringArray, None, None]:
+    """Of all lines, the empty ones too."""
     try:
         with ExitStack() as stack:
             file = unpacked(stack.enter_context(path.open("rb")), stack)
             encoding = "utf-16" if file.peek(2)[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig"
-            text = io.TextIOWrapper(file, encoding, errors="replace")
-            blocks = []
-            while block := text.read(_BLOCK_CHARACTERS):
-                blocks.append(block)
-                if len(blocks) * _BLOCK_CHARACTERS > MAX_CHARACTERS:
-                    raise MismatchError("it has over 2 GB of text; split it")
+            text = stack.enter_context(io.TextIOWrapper(file, encoding, errors="replace"))
+            block = text.read(_BLOCK_CHARACTERS)
+            head = block[:10_000]
+            if len(re.findall(r"[\x00-\x08\x0e-\x1a]", head)) > len(head) / 50:
+                raise MismatchError("it is not text; give a log or sequences of events")
+            while block:
+                if len(rest := text.readline(MAX_LINE_CHARACTERS + 1)) > MAX_LINE_CHARACTERS:
+                    raise MismatchError("it has a line of over 16 million characters; split it")
+                yield pc.split_pattern(
+                    pa.array([(block + rest).removesuffix("\n")]), "\n"
+                ).flatten()
+                block = text.read(_BLOCK_CHARACTERS)
     except MismatchError as error:
         raise InputError(f"cannot use {path}: {error}") from error
     except (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile) as error:
         cause = getattr(error, "strerror", None) or "it is damaged or cut short"
         raise InputError(f"cannot read {path}: {cause}; give the path of a whole log") from error
-    head = "".join(blocks[:1])[:10_000]
-    if len(re.findall(r"[\x00-\x08\x0e-\x1a]", head)) > len(head) / 50:
-        raise InputError(f"cannot use {path}: it is not text; give a log or sequences of events")
-    lines = "".join(blocks).split("\n")
-    return lines if lines[-1] else lines[:-1]
 
 
 def _is_header(line: str) -> bool:
@@ -101,27 +181,23 @@ def _is_header(line: str) -> bool:
     return bool(is_long or named) and not re.search(r'[:={]|(^|[,;\t|])"?\d', line)
 
 
-def _of_table(table: pd.DataFrame, name: str, raw: bool | None, label: str | None) -> Log:
-    places = {name_key(str(heading)): place for place, heading in enumerate(table)}
+def _roles(
+    headings: Sequence[str], name: str, raw: bool | None, label: str | None
+) -> tuple[dict[str, int], bool]:
+    """The places of the columns that a log is made of, and whether its texts are raw lines."""
+    places = {name_key(heading): place for place, heading in enumerate(headings)}
 
-    def column(headings: tuple[str, ...]) -> "pd.Series[Any] | None":
-        place = next((places[heading] for heading in headings if heading in places), None)
-        return None if place is None else table.iloc[:, place].astype(object).fillna("").map(_text)
+    def column(role: str, known: tuple[str, ...]) -> dict[str, int]:
+        return next(({role: places[heading]} for heading in known if heading in places), {})
 
-    labels = None if label is None else column((name_key(label),))
-    listed = None if labels is None else labels.tolist()
-    if (sequences := column(_SEQUENCE_HEADINGS)) is not None and not raw:
-        return Log(_spaced(sequences.tolist()), False, labels=listed)
-    events, sessions = column(_EVENT_HEADINGS), column(_SESSION_HEADINGS)
-    if events is not None and sessions is not None and not raw:
-        owners = pd.factorize(sessions)[0]
-        if labels is not None:
-            # A session with one abnormal event is abnormal, and abnormal labels are the rarer.
-            rarest = labels.map(labels.value_counts()).to_numpy().argsort(kind="stable")
-            listed = labels.iloc[rarest].groupby(owners[rarest]).first().tolist()
-        return Log(events.groupby(owners).agg(list).tolist(), False, owners, listed)
-    if (messages := column(_MESSAGE_HEADINGS)) is not None and raw is not False:
-        return Log(messages.tolist(), True, labels=listed)
+    labels = {} if label is None else column(_LABEL, (name_key(label),))
+    events, sessions = column(TEXT, _EVENT_HEADINGS), column(SESSION, _SESSION_HEADINGS)
+    if (sequences := column(TEXT, _SEQUENCE_HEADINGS)) and not raw:
+        return sequences | labels, False
+    if events and sessions and not raw:
+        return events | sessions | labels, False
+    if (messages := column(TEXT, _MESSAGE_HEADINGS)) and raw is not False:
+        return messages | sessions | labels, True
     wanted = {None: "sequence or message", True: "message", False: "sequence"}[raw]
     raise InputError(f"{name} has no column called {wanted}; give the log's column that heading")
 
@@ -136,23 +212,24 @@ def _text(cell: Any) -> str:
 def _is_raw(lines: list[Any]) -> bool:
     """Raw lines have times or levels. Or else they have words of their own, as events do not."""
     sample = [line for line in lines[:: len(lines) // _SAMPLE + 1] if isinstance(line, str)]
-    sample = [line[:1_000] for line in _without_keys(sample) if line.strip()]
+    sample = [line[:1_000] for line in _halves(sample, _sequence_half(sample)) if line.strip()]
     if 3 * sum(bool(_TIME_OR_LEVEL.search(line)) for line in sample) > len(sample):
         return True
     words = {word for line in sample for word in re.split(_SEPARATORS, line)}
     return sum(not re.fullmatch(r"[\w-]*", word) for word in words) > max(len(sample) / 4, 20)
 
 
-def _without_keys(lines: list[str]) -> list[str]:
+def _sequence_half(lines: list[str]) -> int | None:
     """`blk_1,5 5 22` and `5 5 22,0` are sequences with a key or a label beside them."""
-    sample = [line for line in lines[:_SAMPLE] if line.strip()]
-    halves = [re.split("[,;]", line) for line in sample]
-    if not sample or any(len(pair) != 2 for pair in halves):
-        return lines
+    halves = [re.split("[,;]", line) for line in lines if line.strip()]
+    if not halves or any(len(pair) != 2 for pair in halves):
+        return None
     spaced = [any(" " in half.strip() for half in side) for side in zip(*halves, strict=True)]
-    if sum(spaced) != 1:
-        return lines
-    return [re.split("[,;]", line, maxsplit=1)[-spaced.index(True)] for line in lines]
+    return -spaced.index(True) if sum(spaced) == 1 else None
+
+
+def _halves(lines: list[str], half: int | None) -> list[str]:
+    return lines if half is None else [re.split("[,;]", line, maxsplit=1)[half] for line in lines]
 
 
 def _spaced(lines: list[str]) -> list[str]:
