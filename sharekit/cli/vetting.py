@@ -122,7 +122,8 @@ def audit(
     say(
         f"Lower bound on epsilon: {found.epsilon_at_least:.2f}, with {found.confidence:.0%} "
         f"confidence. That {outcome} the claimed {epsilon:g}.\n"
-        f"Each of {found.canaries:,} invented rows was added on a coin flip. The best attack "
+        f"Each of {found.canaries:,} invented rows was added on a coin flip to "
+        f"{found.rows_used:,} of the {found.rows:,} real ones. The best attack "
         f"({found.attack}) guessed {found.guesses:,} flips and got {found.correct:,} right.\n"
         f"A plain copy of the table would have shown {found.highest_possible:.2f}. An audit can "
         "refute a claim, but never prove one."

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from sharekit.encoding.frame import Frame, read_frame
+from sharekit.evaluate.tables.all_rows import AllRows
 from sharekit.evaluate.tables.membership import Attack, attack_membership
 from sharekit.evaluate.tables.population import SCALES, Population, Proximity, measure_proximity
 from sharekit.evaluate.tables.rows import align
@@ -81,9 +82,9 @@ def _attack(
         settings = replace(settings, sampling_rate=rate, discriminator_decay=0)
     made = try_synthesis(cells[:size], budget, settings, rows=DRAWN_ROWS, progress=setting.progress)
     real, release = align([frame, read_frame(made.table, like=frame)])
-    population, targets = Population(real[chosen], size), np.arange(2 * size)
+    population, targets = Population(AllRows.whole(real[chosen]), size), np.arange(2 * size)
     proximities: dict[str, Proximity] = {
-        scale: measure_proximity(population, targets, release, np.arange(1), scale)
+        scale: measure_proximity(population, targets, AllRows.whole(release), np.arange(1), scale)
         for scale in SCALES
     }
     assert made.fitted.discriminator_scores is not None

@@ -11,8 +11,9 @@ import pandas as pd
 from sharekit.encoding.frame import read_frame
 from sharekit.errors import InputError
 from sharekit.evaluate.tables.classifiers import PAPER_CLASSIFIERS
-from sharekit.evaluate.tables.measure import SAMPLED_ROWS, run_all
+from sharekit.evaluate.tables.measure import run_all
 from sharekit.evaluate.tables.rows import Rows, align
+from sharekit.evaluate.tables.trial import SAMPLED_ROWS
 from sharekit.evaluate.tables.utility import Confusion, binary_task, train_and_test
 from sharekit.privacy.plan import Budget
 from sharekit.studies import datasets

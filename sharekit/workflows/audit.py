@@ -8,8 +8,10 @@ import numpy as np
 import pandas as pd
 
 from sharekit.encoding.frame import Frame, read_frame
+from sharekit.encoding.sampled import drawn_rows, read_sample
 from sharekit.errors import InputError, UsageError
 from sharekit.evaluate import canaries as planting
+from sharekit.evaluate.tables.all_rows import LIMIT
 from sharekit.evaluate.tables.rows import align, at_most
 from sharekit.ingest.table import Source
 from sharekit.privacy.plan import DEFAULT_DELTA, Budget
@@ -25,6 +27,8 @@ DRAWN_ROWS = 100_000
 
 @dataclass(frozen=True)
 class Audit:
+    """What `audit` found. It is computed from real rows, so it is for the owner only."""
+
     claimed: Budget
     epsilon_at_least: float
     confidence: float
@@ -34,6 +38,10 @@ class Audit:
     guesses: int
     correct: int
     attack: str
+    rows_used: int
+    """How many real rows, drawn at random, the canaries were planted among."""
+    rows: int
+    """How many the table has."""
 
     @property
     def refutes_claim(self) -> bool:
@@ -70,7 +78,7 @@ def audit(
     fewest, most = planting.CANARY_RANGE
     if not fewest <= count <= most:
         raise UsageError(f"--canaries must be from {fewest} to {most:,}, but is {count:,}")
-    whole = read_frame(data, schema=schema, label=label)
+    whole = drawn_rows(read_sample(data, LIMIT, schema=schema, label=label, progress=progress))
     align([whole])
     rng = np.random.default_rng()
     cells = whole.cells.drop(index=list(whole.damaged))
@@ -108,6 +116,8 @@ def audit(
         guesses=best.guesses,
         correct=best.correct,
         attack=best.attack,
+        rows_used=len(real),
+        rows=whole.total_rows,
     )
 
 

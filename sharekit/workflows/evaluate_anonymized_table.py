@@ -1,18 +1,21 @@
 """`sharekit evaluate` for what `anonymize`, `multiview` or another anonymizer made of a table."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from functools import partial
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
 from sharekit.anonymize.tables.aliases import STAND_IN
 from sharekit.anonymize.tables.options import TableOptions
 from sharekit.anonymize.tables.plan import MAPPED, Source, Treatment, plan_columns
 from sharekit.errors import InputError
-from sharekit.evaluate.captures.tables import Columns, Roles, vet_table
+from sharekit.evaluate.captures.cells import Columns, Roles
+from sharekit.evaluate.captures.tables import unrelated, vet_table
 from sharekit.evaluate.report import Evaluation
 from sharekit.ingest.columns import Identifier
-from sharekit.ingest.gathered import gather
+from sharekit.ingest.gathered import TextColumn, TextTable, text_parts
 from sharekit.ingest.matching import NO_SCHEMA
 from sharekit.ingest.table import Table, open_table, paths_of
 from sharekit.progress import Progress, silent
@@ -38,23 +41,15 @@ def evaluate_anonymized_table(
     source = Source(originals, TableOptions(schema, label, header))
     plan = plan_columns(source, progress)
     with source.open() as table:
-        real = _sound_rows(table, progress)
-    has_header = table.layout.headings is not None
-    with open_table(seed, NO_SCHEMA, header=has_header, guess_header=True) as other:
-        columns = _sound_rows(other, progress)
-    if (table.layout.headings or ()) == (other.layout.headings or ()) and len(real) == len(columns):
-        released = dict(zip(real, columns.values(), strict=True))
-    else:
-        released = {table.column_called(name) or name: column for name, column in columns.items()}
-
+        columns, inputs = table.schema.columns, {"original": table.name, "release": str(release)}
     addresses = [
         name
-        for name, column in table.schema.columns.items()
+        for name, column in columns.items()
         if plan[name] in MAPPED or (plan[name] is Treatment.DOUBTFUL and column.type == "address")
     ]
     identifiers = [
         name
-        for name, column in table.schema.columns.items()
+        for name, column in columns.items()
         if isinstance(column, Identifier) and name not in addresses
     ]
     unknown = [
@@ -63,11 +58,52 @@ def evaluate_anonymized_table(
         if treatment in (Treatment.EMPTY, Treatment.DOUBTFUL)
         and name not in (*addresses, *identifiers)
     ]
-    inputs = {"original": table.name, "release": str(release)}
     roles = Roles(addresses, identifiers, unknown, STAND_IN)
-    return vet_table(real, released, roles, bundle, inputs)
+    return vet_table(partial(_in_step, source, seed, inputs, progress), roles, bundle, inputs)
 
 
-def _sound_rows(table: Table, progress: Progress) -> Columns:
-    text = gather(table, progress)
-    return text.take(np.flatnonzero(~text.damaged)).columns
+def _in_step(
+    source: Source, seed: Path, inputs: dict[str, str], progress: Progress
+) -> Iterator[tuple[Columns, Columns]]:
+    with source.open() as table:
+        headings = table.layout.headings
+        with open_table(seed, NO_SCHEMA, header=headings is not None, guess_header=True) as other:
+            real, names = list(table.schema.columns), list(other.schema.columns)
+            if (headings or ()) == (other.layout.headings or ()) and len(real) == len(names):
+                names = real
+            else:
+                names = [table.column_called(name) or name for name in names]
+            old, new, done = _Queue(table, real), _Queue(other, names), 0
+            while count := min(old.waiting(), new.waiting()):
+                yield old.take(count), new.take(count)
+                done += count
+                progress("Comparing rows", done, None)
+            if old.waiting() or new.waiting():
+                after, before = done + new.left(), done + old.left()
+                raise unrelated(inputs, f"it has {after:,} rows, and the original has {before:,}")
+
+
+class _Queue:
+    """A table's undamaged rows, in whatever numbers the other table has ready."""
+
+    def __init__(self, table: Table, names: Sequence[str]) -> None:
+        self._names, self._parts = names, text_parts(list(table.schema.columns), table.chunks)
+        self._part, self._rows = TextTable({}, np.zeros(0, bool), 0), np.arange(0)
+
+    def waiting(self) -> int:
+        while not len(self._rows) and (part := next(self._parts, None)) is not None:
+            self._part, self._rows = part, np.flatnonzero(~part.damaged)
+        return len(self._rows)
+
+    def take(self, count: int) -> Columns:
+        rows, self._rows = np.split(self._rows, [count])
+        columns = self._part.take(rows).columns.values()
+        return dict(zip(self._names, map(_without_unused_texts, columns), strict=True))
+
+    def left(self) -> int:
+        return len(self._rows) + sum(int((~part.damaged).sum()) for part in self._parts)
+
+
+def _without_unused_texts(column: TextColumn) -> TextColumn:
+    indices, used = pd.factorize(column.indices)
+    return TextColumn(column.texts.take(used), indices.astype(column.indices.dtype))

@@ -1,19 +1,23 @@
 """The evaluation of a synthetic table, from its frames to its report."""
 
+from functools import partial
 from pathlib import Path
 
 import pandas as pd
 
-from sharekit.encoding.frame import Frame, read_frame
+from sharekit.encoding.frame import Frame
+from sharekit.encoding.sampled import read_sample
 from sharekit.errors import UsageError
-from sharekit.evaluate.report import Check, Evaluation, Part, put_together
+from sharekit.evaluate.report import Evaluation, put_together
+from sharekit.evaluate.sampling import report_sampling
+from sharekit.evaluate.tables.all_rows import LIMIT, AllRows
 from sharekit.evaluate.tables.fidelity_report import report_fidelity
 from sharekit.evaluate.tables.guarantee import Claim, report_claim
-from sharekit.evaluate.tables.identifiers import report_identifiers
 from sharekit.evaluate.tables.measure import measure
 from sharekit.evaluate.tables.privacy_report import report_privacy
-from sharekit.evaluate.tables.rows import align
+from sharekit.evaluate.tables.rows import Alignment
 from sharekit.evaluate.tables.utility_report import report_utility
+from sharekit.evaluate.tables.watch import Watch
 from sharekit.progress import Progress
 
 Source = str | Path | pd.DataFrame
@@ -42,12 +46,12 @@ def read_frames(
     header: bool | None,
     progress: Progress,
 ) -> dict[str, Frame]:
-    frames = {"real": read_frame(real, schema=schema, label=label, header=header)}
+    """Of a large table, a frame holds a sample, and reads the rest when it is asked to."""
+    read = partial(read_sample, limit=LIMIT, progress=progress)
+    frames = {"real": read(real, schema=schema, label=label, header=header)}
     for role, source in (("release", release), ("holdout", holdout)):
-        progress("Reading", len(frames), 3)
         if source is not None:
-            frames[role] = read_frame(source, like=frames["real"])
-    progress("Reading", 3, 3)
+            frames[role] = read(source, like=frames["real"])
     return frames
 
 
@@ -59,13 +63,23 @@ def evaluate_table(
     progress: Progress,
 ) -> Evaluation:
     """`frames` holds "real", "release" and perhaps "holdout". It is emptied, to free its memory."""
-    inputs = {role: f"{frame.name} ({len(frame.values):,} rows)" for role, frame in frames.items()}
+    totals = {role: frame.total_rows for role, frame in frames.items()}
+    inputs = {role: f"{frame.name} ({totals[role]:,} rows)" for role, frame in frames.items()}
     notes = [note for frame in frames.values() for note in frame.notes]
-    real, release, *holdout = align(list(frames.values()))
-    identifiers = report_identifiers(frames["real"], frames["release"])
-    added = _report_added_columns(frames["real"], frames["release"])
-    frames.clear()
-    found = measure(real, release, holdout[0] if holdout else None, progress)
+    alignment, watch = Alignment(list(frames.values())), Watch(frames, progress)
+    sides = {
+        role: AllRows.of_frame(frames[role], watch.parts(role, frames.pop(role)), alignment)
+        for role in totals
+    }
+    identifiers, added, taken = (
+        watch.identifiers.report(),
+        watch.report_added_columns(),
+        watch.times_taken(),
+    )
+    del watch
+    found = measure(
+        sides["real"], sides["release"], sides.get("holdout"), progress, times_taken=taken
+    )
     if found.is_same_table and identifiers.checks:
         notes.append("To vet a table that was anonymized and not synthesized, pass --anonymized.")
     parts = [
@@ -75,17 +89,6 @@ def evaluate_table(
         report_utility(found.utility, min_accuracy),
         report_fidelity(found.fidelity),
         report_claim(claim),
+        report_sampling(found.bases, totals),
     ]
     return put_together(parts, inputs=inputs, notes=notes)
-
-
-def _report_added_columns(real: Frame, release: Frame) -> Part:
-    added = [n for n in release.values if n not in real.values and release.values[n].notna().any()]
-    if not added:
-        return Part()
-    listed = ", ".join(map(repr, added[:5])) + ", ..." * (len(added) > 5)
-    finding = (
-        f"It has {len(added)} column(s) that the real table lacks ({listed}), so they could not "
-        "be compared with anything; remove them."
-    )
-    return Part([Check("added_columns", "Do its added columns leak?", "not tested", finding)])

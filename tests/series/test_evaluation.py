@@ -23,7 +23,7 @@ from tests.series.made import sessions
 def dynamics(real, release, max_length=64):
     frame = read_frame(real)
     frames = [frame, read_frame(release, like=frame)]
-    return measure_dynamics(*from_frames(frames, "session", max_length))
+    return measure_dynamics(*map(next, from_frames(frames, "session", max_length)))
 
 
 def test_autocorrelation_and_transitions_meet_their_closed_forms():

@@ -7,10 +7,10 @@ from scipy.stats import entropy
 
 from sharekit.evaluate.series.sequences import Sequences
 from sharekit.evaluate.tables.rows import Floats, Indices, Rows
-from sharekit.evaluate.tables.utility import family_task, train_and_test_families
+from sharekit.evaluate.tables.utility import FAMILY_ROUNDS, boost_and_test, family_task
 
 HISTORY = 3
-_RECORDS = 20_000
+RECORDS = 20_000
 _MIN_STEPS = 100
 _RANGES = 5
 
@@ -42,7 +42,7 @@ def measure_forecast(training: Sequences, release: Sequences, test: Sequences) -
         return (np.searchsorted(edges, values) if is_number else values).astype(np.int64)
 
     def steps(sequences: Sequences) -> Rows:
-        sequences = sequences.with_about(_RECORDS, rng)
+        sequences = sequences.with_about(RECORDS, rng)
         values, positions = sequences.records.values, sequences.positions
         later = np.flatnonzero((positions > 0) & ~np.isnan(values[feature]))
         before = [
@@ -59,8 +59,7 @@ def measure_forecast(training: Sequences, release: Sequences, test: Sequences) -
         return None
     task = family_task(tested)
     on_release, on_real = (
-        train_and_test_families(task, side, tested, most_rows=2 * _RECORDS).accuracy
-        for side in sides
+        boost_and_test([(task, FAMILY_ROUNDS)], side, tested)[0].accuracy for side in sides
     )
     commonest = float(np.bincount(task.classes(tested)).max() / len(tested))
     return Forecast(columns.names[feature], on_release, on_real, commonest)

@@ -1,12 +1,13 @@
 """The flows of captures as series. A flow's label is its service, such as tcp/443."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
 
 import numpy as np
 import pandas as pd
 
 from sharekit.evaluate.series.sequences import GAP, Sequences
-from sharekit.evaluate.tables.rows import Columns, Rows
+from sharekit.evaluate.tables.rows import Columns, Indices, Rows
 from sharekit.ingest.capture.tuples import SECOND, TCP, UDP
 from sharekit.ingest.flows.columns import PROTOCOL_NAMES
 from sharekit.ingest.traffic.handshakes import find_openings
@@ -18,15 +19,18 @@ _NAMED_SERVICE_SHARE = 0.005
 _PORTS = 1 << 16
 
 
-def from_captures(captures: Sequence[Series]) -> list[Sequences]:
-    """The first is the real one."""
-    kinds = [capture.directions * _BACK + capture.flags for capture in captures]
-    all_kinds = pd.Series(np.concatenate(kinds)).value_counts().index
-    ports = [capture.protocol * _PORTS + capture.dst_port for capture in captures]
-    shares = pd.Series(np.concatenate(ports)).value_counts(normalize=True)
+def from_captures(
+    samples: Sequence[Series], later: Sequence[Iterable[Series]]
+) -> list[Iterator[Sequences]]:
+    """For each capture, its parts: a sample, which settles the codes, and then the later ones."""
+    all_kinds = pd.Series(np.concatenate(list(map(_kinds, samples)))).value_counts().index
+    shares = pd.Series(np.concatenate(list(map(_ports, samples)))).value_counts(normalize=True)
     named = shares.index[shares >= _NAMED_SERVICE_SHARE]
-    services = [np.where(np.isin(port, named), port, ~(port // _PORTS)) for port in ports]
-    all_services = pd.Series(np.concatenate(services)).value_counts().index
+
+    def services(flows: Series) -> Indices:
+        return np.where(np.isin(_ports(flows), named), _ports(flows), ~flows.protocol)
+
+    all_services = pd.Series(np.concatenate(list(map(services, samples)))).value_counts().index
     columns = Columns(
         names=("direction and flags", "payload bytes", GAP),
         vocabularies=(tuple(map(_kind_name, all_kinds)), None, None),
@@ -35,15 +39,25 @@ def from_captures(captures: Sequence[Series]) -> list[Sequences]:
         # No service is known to be harmless, so detectors tell the commonest from the others.
         is_attack=np.ones(len(all_services), bool),
     )
-    found = []
-    for capture, kind, service in zip(captures, kinds, services, strict=True):
-        gaps = capture.gaps_ns / SECOND
-        gaps[capture.firsts] = np.nan
-        values = np.array([all_kinds.get_indexer(pd.Index(kind)), capture.sizes, gaps], np.float32)
-        families = all_services.get_indexer(pd.Index(service)).astype(np.int64)[capture.owners]
-        times = capture.start_ns[capture.owners].astype(np.uint64)
-        found.append(Sequences(Rows(columns, values, families, times), capture.lengths))
-    return found
+
+    def sequences(flows: Series) -> Sequences:
+        gaps, kinds = flows.gaps_ns / SECOND, all_kinds.get_indexer(pd.Index(_kinds(flows)))
+        gaps[flows.firsts] = np.nan
+        values = np.array([np.where(kinds < 0, np.nan, kinds), flows.sizes, gaps], np.float32)
+        families = all_services.get_indexer(pd.Index(services(flows))).astype(np.int64)
+        times = flows.start_ns[flows.owners].astype(np.uint64)
+        return Sequences(Rows(columns, values, families[flows.owners], times), flows.lengths)
+
+    pairs = zip(samples, later, strict=True)
+    return [map(sequences, chain([sample], rest)) for sample, rest in pairs]
+
+
+def _kinds(flows: Series) -> Indices:
+    return flows.directions * _BACK + flows.flags
+
+
+def _ports(flows: Series) -> Indices:
+    return flows.protocol * _PORTS + flows.dst_port
 
 
 def openings(capture: Series) -> dict[str, float] | None:

@@ -1,17 +1,22 @@
 """The series under comparison, as records with the same columns and codes, end to end."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from sharekit.encoding.frame import Frame
+from sharekit.encoding.sampled import Limit
 from sharekit.errors import InputError
-from sharekit.evaluate.tables.rows import MIN_ROWS, Floats, Indices, Rows, align, at_most
+from sharekit.evaluate.tables.rows import MIN_ROWS, Alignment, Floats, Indices, Rows, at_most
+from sharekit.ingest.spool import KEY, Piles, keys_of
 
 GAP = "gap (s)"
+PART = Limit(rows=600_000, cells=8_000_000)
+_TIME = "time"
 # A column of no more whole numbers than this holds codes, such as a log's event numbers.
 _FEW_VALUES = 32
 
@@ -36,13 +41,17 @@ class Sequences:
     @property
     def positions(self) -> Indices:
         """Each record's, within its series."""
-        return np.arange(self.lengths.sum()) - np.repeat(self.firsts, self.lengths)
+        return _positions(self.lengths)
+
+    def about(self, records: int) -> int:
+        """How many series have about that many records, or all."""
+        return min(len(self) * records // len(self.records) + 1, len(self))
 
     def with_about(self, records: int, rng: np.random.Generator) -> Self:
         """Whole series, chosen at random, with about that many records at most."""
         if len(self.records) <= records:
             return self
-        return self[at_most(len(self) * records // len(self.records) + 1, len(self), rng)]
+        return self[at_most(self.about(records), len(self), rng)]
 
 
 def require_enough(name: str, count: int) -> None:
@@ -53,8 +62,17 @@ def require_enough(name: str, count: int) -> None:
         )
 
 
-def from_frames(frames: Sequence[Frame], heading: str, max_length: int) -> list[Sequences]:
-    """The first frame is the real one. Series are ordered and cut as synthesis does it."""
+def from_frames(
+    frames: Sequence[Frame],
+    heading: str,
+    max_length: int,
+    parts: Sequence[Iterable[Frame]] | None = None,
+) -> list[Iterator[Sequences]]:
+    """For each table, its series in parts, of which each is a random sample.
+
+    The first frame is the real one, and `parts` are the frames' own. Series are ordered and cut
+    as synthesis does it.
+    """
     real = frames[0]
     key = real.column_called(heading)
     for frame in frames:
@@ -63,23 +81,38 @@ def from_frames(frames: Sequence[Frame], heading: str, max_length: int) -> list[
     assert key is not None
     clock = next((name for name in real.timestamps if name != key), None)
     features = tuple(name for name in real.features if name != key)
-    frames = [replace(real, features=features), *frames[1:]]
-    found = []
-    for frame, rows in zip(frames, _with_codes(align(frames)), strict=True):
-        owners = pd.factorize(frame.cells[key].where(frame.values[key].notna()))[0]
-        times = frame.values[clock].to_numpy() if clock in frame.values else np.zeros(len(owners))
-        order = np.lexsort((times, owners))
-        order = order[owners[order] >= 0]
-        if clock is not None:
-            gaps = np.full(len(owners), np.nan, np.float32)
-            follows = np.diff(owners[order]) == 0
-            gaps[order[1:][follows]] = np.diff(times[order])[follows]
-            rows = _with_gaps(rows, gaps)
-        whole = Sequences(rows, np.bincount(owners[order]))
-        require_enough(frame.name, len(whole))
-        kept = order[whole.positions < max_length]
-        found.append(Sequences(rows[kept], np.minimum(whole.lengths, max_length)))
-    return found
+    alignment = Alignment([replace(real, features=features), *frames[1:]])
+    with_codes = _coder(list(map(alignment.rows_of, frames)))
+
+    def records(part: Frame) -> pa.Table:
+        names = part.text.columns[key]
+        times = part.values[clock] if clock in part.values else np.zeros(len(part.values))
+        table = alignment.rows_of(part).as_table().append_column(_TIME, [np.asarray(times)])
+        table = table.append_column(KEY, [keys_of(names.texts)[names.indices]])
+        return _cut(table.filter(part.values[key].notna().to_numpy()), max_length)[0]
+
+    def series(own: Iterable[Frame]) -> Iterator[Sequences]:
+        for part in Piles(PART.rows_for(len(features)), map(records, own)):
+            table, lengths = _cut(part, max_length)
+            found = Sequences(with_codes(Rows.of_table(alignment.columns, table)), lengths)
+            if clock is not None:
+                gaps = np.diff(table[_TIME].to_numpy(), prepend=np.nan).astype(np.float32)
+                gaps[found.firsts] = np.nan
+                found = replace(found, records=_with_gaps(found.records, gaps))
+            yield found
+
+    return list(map(series, parts or [frame.parts() for frame in frames]))
+
+
+def _cut(records: pa.Table, max_length: int) -> tuple[pa.Table, Indices]:
+    """The earliest records of one series after another, and how many each has."""
+    owners = pd.factorize(records[KEY].to_numpy())[0]
+    order, lengths = np.lexsort((records[_TIME].to_numpy(), owners)), np.bincount(owners)
+    return records.take(order[_positions(lengths) < max_length]), np.minimum(lengths, max_length)
+
+
+def _positions(lengths: Indices) -> Indices:
+    return np.arange(lengths.sum()) - np.repeat(np.cumsum(lengths) - lengths, lengths)
 
 
 def _with_gaps(rows: Rows, gaps: Floats) -> Rows:
@@ -88,16 +121,22 @@ def _with_gaps(rows: Rows, gaps: Floats) -> Rows:
     return replace(rows, columns=columns, values=np.vstack([rows.values, gaps]))
 
 
-def _with_codes(tables: list[Rows]) -> list[Rows]:
-    columns = tables[0].columns
+def _coder(tables: list[Rows]) -> Callable[[Rows], Rows]:
+    """Turns the numbers that are codes into categories, in place."""
+    columns, codes = tables[0].columns, {}
     vocabularies = list(columns.vocabularies)
     for feature, vocabulary in enumerate(vocabularies):
         real = pd.Series(tables[0].values[feature]).dropna().unique()
         if vocabulary is None and len(real) <= _FEW_VALUES and (real % 1 == 0).all():
             seen = pd.Series(np.concatenate([t.values[feature] for t in tables])).value_counts()
             vocabularies[feature] = tuple(f"{value:.10g}" for value in seen.index)
-            for table in tables:
-                codes = seen.index.get_indexer(pd.Index(table.values[feature]))
-                table.values[feature] = np.where(codes < 0, np.nan, codes)
+            codes[feature] = seen.index
     columns = replace(columns, vocabularies=tuple(vocabularies))
-    return [replace(table, columns=columns) for table in tables]
+
+    def with_codes(rows: Rows) -> Rows:
+        for feature, values in codes.items():
+            found = values.get_indexer(pd.Index(rows.values[feature]))
+            rows.values[feature] = np.where(found < 0, np.nan, found)
+        return replace(rows, columns=columns)
+
+    return with_codes

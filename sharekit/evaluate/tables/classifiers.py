@@ -2,15 +2,17 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
+import pandas as pd
+from scipy import sparse
 from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.naive_bayes import GaussianNB
 from sklearn.neural_network import MLPClassifier
 from sklearn.svm import LinearSVC
-from xgboost import XGBClassifier
 
 from sharekit.evaluate.tables.rows import Floats, Rows
 
@@ -37,8 +39,7 @@ def _mlp(rows: int) -> Any:
     )
 
 
-XGBOOST = Classifier("xgb", "XGBoost", lambda _: XGBClassifier(n_estimators=100, n_jobs=1))
-BY_FAMILY = Classifier("xgb", "XGBoost", lambda _: XGBClassifier(n_estimators=40, n_jobs=1))
+XGBOOST, XGBOOST_TITLE = "xgb", "XGBoost"
 PAPER_CLASSIFIERS = (
     Classifier("rf", "Random forest", lambda _: RandomForestClassifier(30, random_state=0)),
     Classifier("lsvm", "Linear SVM", lambda _: LinearSVC(C=0.1, dual=False, tol=1e-2)),
@@ -75,28 +76,39 @@ class Features:
             common = np.argsort(-counts, kind="stable")[: min(_MAX_ONE_HOT_VALUES, sum(counts > 0))]
             codes = sorted(common, key=vocabulary.__getitem__)
             self._categories[feature] = np.array(codes, np.float32)
-        unscaled = self._unscaled(training[:: max(len(training) // 20_000, 1)])
+        self._training = training
+
+    @cached_property
+    def _mean_and_spread(self) -> tuple[Floats, Floats]:
+        unscaled = self._unscaled(self._training[:: max(len(self._training) // 20_000, 1)])
         spread = unscaled.std(axis=0, dtype=np.float64)
-        self._mean = unscaled.mean(axis=0)
-        self._spread = np.where(spread > 1e-9, spread, 1).astype(np.float32)
+        return unscaled.mean(axis=0), np.where(spread > 1e-9, spread, 1).astype(np.float32)
 
     def of(self, rows: Rows) -> Floats:
-        matrix = self._unscaled(rows)
-        matrix -= self._mean
-        matrix /= self._spread
+        matrix, (mean, spread) = self._unscaled(rows), self._mean_and_spread
+        matrix -= mean
+        matrix /= spread
         return matrix
 
-    def for_xgboost(self, rows: Rows) -> Floats:
-        """XGBoost skips missing values, so with these for one-hot zeros it grows the same trees
-        in less time.
-        """
-        matrix = self._unscaled(rows)
-        one_hot = matrix[:, len(self._numbers) :]
-        one_hot[one_hot == 0] = np.nan
-        return matrix
+    def for_xgboost(self, rows: Rows) -> sparse.csr_matrix:
+        """Without the one-hot zeros, XGBoost grows the same trees in far less time."""
+        numbers = len(self._numbers)
+        shape = len(rows), numbers + len(self._categories)
+        values, places = np.ones(shape, np.float32), np.empty(shape, np.int32)
+        values[:, :numbers], places[:, :numbers] = self._logarithms(rows), np.arange(numbers)
+        width = numbers
+        for column, (feature, codes) in enumerate(self._categories.items(), start=numbers):
+            found = pd.Index(codes).get_indexer(pd.Index(rows.values[feature]))
+            places[:, column] = np.where(found < 0, -1, width + found)
+            width += len(codes)
+        held = places >= 0
+        starts = np.append(0, held.sum(axis=1).cumsum())
+        return sparse.csr_matrix((values[held], places[held], starts), (len(rows), max(width, 1)))
+
+    def _logarithms(self, rows: Rows) -> Floats:
+        numbers = np.nan_to_num(rows.values[self._numbers], nan=-1, copy=False)
+        return np.asarray(np.copysign(np.log1p(np.abs(numbers)), numbers).T)
 
     def _unscaled(self, rows: Rows) -> Floats:
-        numbers = np.nan_to_num(rows.values[self._numbers], nan=-1)
-        parts = [np.copysign(np.log1p(np.abs(numbers)), numbers).T]
-        parts += [rows.values[f][:, None] == codes for f, codes in self._categories.items()]
-        return np.concatenate(parts, axis=1, dtype=np.float32)
+        parts = [rows.values[f][:, None] == codes for f, codes in self._categories.items()]
+        return np.concatenate([self._logarithms(rows), *parts], axis=1, dtype=np.float32)

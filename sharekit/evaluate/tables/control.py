@@ -7,12 +7,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sharekit.evaluate.intervals import auc, difference, share_of, true_positive_rate
+from sharekit.evaluate.intervals import auc, difference, share, true_positive_rate
+from sharekit.evaluate.tables.all_rows import AllRows
+from sharekit.evaluate.tables.equal_rows import EqualRows
 from sharekit.evaluate.tables.judge import tell_apart
-from sharekit.evaluate.tables.rows import Rows
 
 MIN_CONTROL_ROWS = 100
-_JUDGED_ROWS = 10_000
+JUDGED_ROWS = 10_000
 _ERROR_RATE = 0.001
 _OVERLAP_FOR_CONTROL = 0.005
 # KDDTest+ has 2% of its rows in common with KDDTrain+, and is the usual test all the same.
@@ -31,26 +32,24 @@ class Control:
     """The holdout repeats so many real rows that it cannot test detectors either."""
 
 
-def check_control(real: Rows, holdout: Rows | None) -> Control:
+def check_control(real: AllRows, holdout: AllRows | None, equal: EqualRows) -> Control:
     if holdout is None:
         return Control(f"No holdout was given: {_ADVICE}, and pass them as --holdout.")
-    real_hashes = real.hashes()
-    _, inverse, counts = np.unique(real_hashes, return_inverse=True, return_counts=True)
-    shared = share_of(np.isin(holdout.hashes(), real_hashes), _ERROR_RATE)
+    shared = share(equal.shared, holdout.count, _ERROR_RATE)
     # A fresh row repeats a real one as often as a real row repeats another.
-    overlap = difference(shared, share_of(counts[inverse] > 1, _ERROR_RATE)).low
+    overlap = difference(shared, share(equal.repeated, real.count, _ERROR_RATE)).low
     not_held_out = (
         f"{shared.value:.0%} of the holdout's rows are in the real table too, more than by "
         f"chance, so they were not held out: {_ADVICE}."
     )
     if overlap > _OVERLAP_FOR_UTILITY:
         return Control(not_held_out, overlaps=True)
-    if min(len(real), len(holdout)) < MIN_CONTROL_ROWS:
+    if min(real.count, holdout.count) < MIN_CONTROL_ROWS:
         return Control(
             f"The real table and the holdout each need at least {MIN_CONTROL_ROWS} rows for this."
         )
     rng = np.random.default_rng(0)
-    samples = (rows.sample(_JUDGED_ROWS, rng) for rows in (real, holdout))
+    samples = (rows.sample.sample(JUDGED_ROWS, rng) for rows in (real, holdout))
     scores = tell_apart(*(np.vstack([s.values, s.families]).T for s in samples), n_estimators=25)
     overall = auc(*scores, _ERROR_RATE)
     # A kind of traffic that only the training rows have would pass for a leak, however rare.

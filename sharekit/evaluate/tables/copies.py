@@ -7,8 +7,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from sharekit.evaluate.intervals import ERROR_RATE, Estimate, difference, share, share_of
+from sharekit.evaluate.tables.all_rows import AllRows
+from sharekit.evaluate.tables.equal_rows import EqualRows, tallies
 from sharekit.evaluate.tables.population import UNALTERED, Population, Proximity
-from sharekit.evaluate.tables.rows import Flags, Floats, Indices, Rows
+from sharekit.evaluate.tables.rows import Flags, Floats
 
 MAX_EXCESS = 0.005
 # A release is not passed while this much copying remains plausible.
@@ -42,13 +44,11 @@ class Copies:
         return self.excess.high < RULED_OUT_EXCESS and not can_hide
 
 
-def is_same_table(real: Rows, release: Rows) -> bool:
+def is_same_table(real: AllRows, release: AllRows, equal: EqualRows) -> bool:
     """Catches a copy even of a table in which no row is unique."""
-    hashes, released = real.hashes(), release.hashes()
-    distinct = len(np.unique(hashes))
-    if distinct < _DISTINCT_ROWS:
-        return distinct > 1 and np.array_equal(hashes, released)
-    return np.array_equal(np.sort(hashes), np.sort(released))
+    if equal.mismatched or equal.distinct >= _DISTINCT_ROWS:
+        return not equal.mismatched
+    return equal.distinct > 1 and np.array_equal(real.sample.hashes(), release.sample.hashes())
 
 
 def _near(scale: str) -> str:
@@ -56,24 +56,25 @@ def _near(scale: str) -> str:
 
 
 def copies_against_holdout(
-    population: Population, release: Rows, proximities: Mapping[str, Proximity]
+    population: Population, release: AllRows, equal: EqualRows, proximities: Mapping[str, Proximity]
 ) -> list[Copies]:
     """Counts the real rows, each unique in the population, that the release reproduces."""
-    hashes, rows, counts = np.unique(population.rows.hashes(), True, return_counts=True)
-    matched = rows[(counts == 1) & np.isin(hashes, release.hashes())]
-    found = [_against_holdout("exact", matched, population, len(release))]
+    exact = equal.released_members, equal.released_others
+    found = [_against_holdout("exact", *exact, population, release.count)]
     for scale, proximity in proximities.items():
         nearest = proximity.release_to_real
         near = nearest.distances[:, 0] < NEAR_RATIO * nearest.distances[:, 1]
-        matched = np.unique(nearest.rows[near, 0])
-        found.append(_against_holdout(_near(scale), matched, population, len(near)))
+        is_member = np.unique(nearest.rows[near, 0]) < population.members
+        matched = int(is_member.sum()), int((~is_member).sum())
+        found.append(_against_holdout(_near(scale), *matched, population, len(near)))
     return found
 
 
-def _against_holdout(kind: str, matched: Indices, population: Population, among: int) -> Copies:
-    members = int((matched < population.members).sum())
+def _against_holdout(
+    kind: str, members: int, others: int, population: Population, among: int
+) -> Copies:
     error_rate = ERROR_RATE / 3
-    by_chance = share(len(matched) - members, population.others, error_rate)
+    by_chance = share(others, population.others, error_rate)
     excess = difference(share(members, population.members, error_rate), by_chance)
     # More rows cannot be copied than the real table has.
     scale = population.members / min(among, population.members)
@@ -81,24 +82,27 @@ def _against_holdout(kind: str, matched: Indices, population: Population, among:
     return Copies(kind, found * scale, by_chance.value * scale, excess.scaled(scale))
 
 
-def copies_with_their_times(real: Rows, release: Rows) -> list[Copies]:
+def copies_with_their_times(real: AllRows, release: AllRows, times_taken: float) -> list[Copies]:
     """A timestamp makes a row distinctive even if thousands share its other values.
 
     Chance is how often a real row has exactly one twin, which needs no holdout. Where the real
     rows take up most times, it is how often a released row fits with another one's time.
     """
-    if not real.times.any():
+    if not real.sample.times.any():
         return []
-    hashes, counts = np.unique(real.hashes() ^ real.times, return_counts=True)
-    found, swapped = (
-        share_of(np.isin(release.hashes() ^ times, hashes[counts == 1]))
-        for times in (release.times, np.random.default_rng(0).permutation(release.times))
-    )
+    sample = release.sample
+    sides = [(block.hashes() ^ block.times for block in side.blocks()) for side in (real, release)]
+    mixed = [sample.hashes() ^ np.random.default_rng(0).permutation(sample.times)]
+    hits, twins = np.zeros(2, np.int64), 0
+    for counts in tallies([*sides, mixed]):
+        hits += counts[1:, counts[0] == 1].sum(axis=1)
+        twins += 2 * int((counts[0] == 2).sum())
+    found, swapped = share(int(hits[0]), release.count), hits[1] / len(sample)
     # Twice over, since a release learns roughly which values go with which times.
-    blind = min(2 * swapped.value, 2 * real.columns.times_taken, (1 + swapped.value) / 2)
+    blind = min(2 * swapped, 2 * times_taken, (1 + swapped) / 2)
     by_chance = max(
-        share(2 * int((counts == 2).sum()), len(real)),
-        share(round(blind * len(release)), len(release)),
+        share(twins, real.count),
+        share(round(blind * release.count), release.count),
         key=lambda chance: chance.value,
     )
     return [Copies(TIMED, found.value, by_chance.value, difference(found, by_chance))]

@@ -5,12 +5,14 @@ alike, so a miss can weaken an attack slightly and can never raise a false alarm
 """
 
 import math
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
-from sharekit.evaluate.tables.rows import Floats, Indices, at_most
+from sharekit.evaluate.tables.all_rows import AllRows
+from sharekit.evaluate.tables.rows import Floats, Indices, Rows, at_most
 
 _CELLS_SEARCHED = 3
 _EXHAUSTIVE_BELOW = 2_000
@@ -26,19 +28,22 @@ class Nearest:
     rows: Indices
     distances: Floats
 
+    def or_nearer(self, other: "Nearest") -> "Nearest":
+        distances = np.hstack([self.distances, other.distances])
+        best = np.argsort(distances, axis=1, kind="stable")[:, : self.rows.shape[1]]
+        rows = np.take_along_axis(np.hstack([self.rows, other.rows]), best, axis=1)
+        return Nearest(rows, np.take_along_axis(distances, best, axis=1))
+
 
 class Neighbours:
-    def __init__(self, points: Floats) -> None:
-        # Equal rows are searched once; a flood would otherwise fill one cell.
-        keys = points.view(np.uint32) @ _odd_multipliers(points.shape[1])
-        _, first, counts = np.unique(keys, return_index=True, return_counts=True)
+    def __init__(self, points: Floats, centres: Floats | None = None) -> None:
+        first, counts = _distinct(points)
         distinct = points[first]
-        cell_count = 1 if len(first) < _EXHAUSTIVE_BELOW else math.isqrt(len(first))
-        self._centres = distinct[at_most(cell_count, len(first), np.random.default_rng(0))]
+        self._centres = _centres(distinct) if centres is None else centres
         cells = _closest(distinct, self._centres, 1)[:, 0]
         order = np.argsort(cells, kind="stable")
         self._points, self._rows, self._counts = distinct[order], first[order], counts[order]
-        self._starts = np.searchsorted(cells[order], np.arange(cell_count + 1))
+        self._starts = np.searchsorted(cells[order], np.arange(len(self._centres) + 1))
 
     def nearest(self, queries: Floats, count: int) -> Nearest:
         searched = min(_CELLS_SEARCHED, len(self._centres))
@@ -67,6 +72,40 @@ class Neighbours:
             self._rows[np.take_along_axis(found, repeated, axis=1)],
             np.take_along_axis(distances, np.take_along_axis(ranking, repeated, axis=1), axis=1),
         )
+
+
+def nearest_among(
+    rows: AllRows, points_of: Callable[[Rows], Floats], asked: Sequence[tuple[Floats, int]]
+) -> list[Nearest]:
+    """For some sets of queries, each with a count. Every block is searched.
+
+    All blocks share one partition, so what is found does not depend on which block a row is in.
+    """
+    centres = None
+    if not rows.is_whole:
+        points = points_of(rows.sample)
+        centres = _centres(points[_distinct(points)[0]])
+        del points
+    best: list[Nearest] = []
+    start = 0
+    for block in rows.blocks():
+        search = Neighbours(points_of(block), centres)
+        found = [search.nearest(queries, count) for queries, count in asked]
+        found = [Nearest(start + nearest.rows, nearest.distances) for nearest in found]
+        best = list(map(Nearest.or_nearer, best, found)) or found
+        start += len(block)
+    return best
+
+
+def _distinct(points: Floats) -> tuple[Indices, Indices]:
+    """Each one's first row and count. Searched once each, or a flood would fill one cell."""
+    keys = points.view(np.uint32) @ _odd_multipliers(points.shape[1])
+    return np.unique(keys, return_index=True, return_counts=True)[1:]
+
+
+def _centres(distinct: Floats) -> Floats:
+    count = 1 if len(distinct) < _EXHAUSTIVE_BELOW else math.isqrt(len(distinct))
+    return distinct[at_most(count, len(distinct), np.random.default_rng(0))]
 
 
 def _odd_multipliers(count: int) -> NDArray[np.uint64]:

@@ -2,10 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
-from sharekit.evaluate.tables.neighbours import Nearest, Neighbours
+from sharekit.evaluate.tables.all_rows import AllRows
+from sharekit.evaluate.tables.neighbours import Nearest, nearest_among
 from sharekit.evaluate.tables.rows import Flags, Floats, Indices, Rows, at_most
 from sharekit.evaluate.tables.space import Scale, Space
 
@@ -26,18 +28,19 @@ class Population:
     If the release owes nothing to any one row, members and the others then score alike.
     """
 
-    rows: Rows
+    rows: AllRows
     members: int
 
     @property
     def others(self) -> int:
-        return len(self.rows) - self.members
+        return self.rows.count - self.members
 
     def targets(self, most: int, rng: np.random.Generator) -> tuple[Indices, Flags]:
-        """Up to `most` members and as many others, and which are which."""
-        others = self.members + at_most(most, self.others, rng)
-        chosen = np.concatenate([at_most(most, self.members, rng), others])
-        return chosen, chosen < self.members
+        """From the sample: up to `most` members and as many others, and which are which."""
+        members = int(np.searchsorted(self.rows.places, self.members))
+        others = members + at_most(most, len(self.rows.sample) - members, rng)
+        chosen = np.concatenate([at_most(most, members, rng), others])
+        return chosen, chosen < members
 
 
 @dataclass(frozen=True)
@@ -56,21 +59,23 @@ class Proximity:
 def measure_proximity(
     population: Population,
     targets: Indices,
-    release: Rows,
+    release: AllRows,
     sampled: Indices,
     scale: Scale,
     features: Sequence[int] | None = None,
 ) -> Proximity:
-    space = Space(population.rows, scale)
-    real_points = space.points(population.rows, features)
-    release_points = space.points(release, features)
-    real, aimed_at = Neighbours(real_points), real_points[targets]
-    around = real.nearest(aimed_at, NEIGHBOURS + 1)
+    """`targets` and `sampled` are places in the samples. Their neighbours are sought among all."""
+    real = population.rows
+    points_of = partial(Space(real.sample, scale).points, features=features)
+    aimed_at, released = points_of(real.sample[targets]), points_of(release.sample[sampled])
+    around, sources = nearest_among(
+        real, points_of, [(aimed_at, NEIGHBOURS + 1), (released, NEIGHBOURS)]
+    )
     return Proximity(
-        real.nearest(release_points[sampled], NEIGHBOURS),
+        sources,
         around.distances[:, 1:],
-        Neighbours(release_points).nearest(aimed_at, NEIGHBOURS).distances,
-        _on_a_grid(population.rows, targets, around.rows[:, 1:3], features),
+        nearest_among(release, points_of, [(aimed_at, NEIGHBOURS)])[0].distances,
+        _on_a_grid(real, targets, around.rows[:, 1:3], features),
     )
 
 
@@ -88,27 +93,27 @@ def unaltered_features(real: Rows, release: Rows) -> list[int]:
 
 
 def _on_a_grid(
-    rows: Rows, targets: Indices, neighbours: Indices, features: Sequence[int] | None
+    real: AllRows, targets: Indices, neighbours: Indices, features: Sequence[int] | None
 ) -> Flags:
     """A port scan, or a narrow table without duplicates, takes each place once.
 
     Its rows never repeat each other, and yet any generator would repeat them.
     """
     rng = np.random.default_rng(0)
-    hashes = rows.hashes(features)
-    landed = np.zeros(len(targets), bool)
-    for neighbour in neighbours.T:
+    rows = real.sample
+    steps, is_new = [], []
+    for neighbour in map(real.take, neighbours.T):
         stepped = rows[targets]
-        for own, values, vocabulary in zip(
-            stepped.values, rows.values, rows.columns.vocabularies, strict=True
+        before = stepped.hashes(features)
+        for own, other, values, vocabulary in zip(
+            stepped.values, neighbour.values, rows.values, rows.columns.vocabularies, strict=True
         ):
-            other = values[neighbour]
             differs = np.abs(own - other) > 0
             if vocabulary is None:
                 own[differs] = (2 * own[differs].astype(float) - other[differs]).round(4) + 0.0
             else:
                 own[differs] = rng.choice(values, differs.sum())
-        found = stepped.hashes(features)
-        is_new = (found != hashes[targets]) & (found != hashes[neighbour])
-        landed |= is_new & np.isin(found, hashes)
-    return landed
+        steps.append(stepped.hashes(features))
+        is_new.append((steps[-1] != before) & (steps[-1] != neighbour.hashes(features)))
+    (counts,) = real.occurrences([(features, np.concatenate(steps))])
+    return np.asarray((np.array(is_new) & (counts.reshape(len(steps), -1) > 0)).any(axis=0))

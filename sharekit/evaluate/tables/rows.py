@@ -7,6 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 from numpy.typing import NDArray
 
 from sharekit.encoding.frame import Frame
@@ -32,8 +33,6 @@ class Columns:
     """The commonest come first."""
     is_attack: Flags
     """For each family."""
-    times_taken: float = 0
-    """How often a time that could have occurred is a real row's: always, for one row a second."""
 
 
 @dataclass(frozen=True)
@@ -44,25 +43,53 @@ class Rows:
     families: Indices
     times: NDArray[np.uint64]
     """A hash of each row's timestamps; zero where the tables have none."""
+    weights: Floats | None = None
+    """Where common families were thinned: how many rows each of these stands for."""
 
     def __len__(self) -> int:
         return len(self.families)
 
     def __getitem__(self, chosen: Indices | Flags | slice) -> Self:
-        return type(self)(
-            self.columns, self.values[:, chosen], self.families[chosen], self.times[chosen]
-        )
+        if isinstance(chosen, slice):
+            values = self.values[:, chosen]
+        else:
+            # Indexing would lay the result out by rows, and slow all work on its features.
+            values = self.values.take(np.flatnonzero(chosen) if chosen.dtype == bool else chosen, 1)
+        weights = None if self.weights is None else self.weights[chosen]
+        return type(self)(self.columns, values, self.families[chosen], self.times[chosen], weights)
 
     def __add__(self, other: Self) -> Self:
-        return replace(
-            self,
-            values=np.hstack([self.values, other.values]),
-            families=np.concatenate([self.families, other.families]),
-            times=np.concatenate([self.times, other.times]),
+        return self.joined([self, other])
+
+    @classmethod
+    def joined(cls, parts: Sequence[Self]) -> Self:
+        return cls(
+            parts[0].columns,
+            np.hstack([part.values for part in parts]),
+            np.concatenate([part.families for part in parts]),
+            np.concatenate([part.times for part in parts]),
         )
 
     def sample(self, most: int, rng: np.random.Generator) -> Self:
-        return self if len(self) <= most else self[at_most(most, len(self), rng)]
+        """Rows that stand for more are drawn more often, and then count as one."""
+        if self.weights is None or len(self) <= most:
+            return self if len(self) <= most else self[at_most(most, len(self), rng)]
+        chosen = np.argpartition(rng.exponential(size=len(self)) / self.weights, most)[:most]
+        return replace(self[np.sort(chosen)], weights=None)
+
+    @property
+    def varies(self) -> bool:
+        return any(np.ptp(values.view(np.uint32)) for values in self.values)
+
+    def as_table(self) -> pa.Table:
+        arrays = [*map(np.ascontiguousarray, self.values), self.families, self.times]
+        return pa.table(arrays, names=list(map(str, range(len(arrays)))))
+
+    @classmethod
+    def of_table(cls, columns: Columns, table: pa.Table) -> Self:
+        """From what `as_table` made, which may have gained columns at its end."""
+        *values, families, times = (c.to_numpy() for c in table.columns[: len(columns.names) + 2])
+        return cls(columns, np.array(values), families, times)
 
     def hashes(self, features: Sequence[int] | None = None) -> NDArray[np.uint64]:
         """Equal for rows that are equal in these features."""
@@ -79,53 +106,57 @@ def at_most(most: int, population: int, rng: np.random.Generator) -> Indices:
     return np.sort(rng.choice(population, min(most, population), replace=False))
 
 
-def align(frames: Sequence[Frame]) -> list[Rows]:
-    """The first frame is the real one, whose features the others must have."""
-    real = frames[0]
-    frames = [_with_rare_columns(frame, real) for frame in frames]
-    for frame in frames:
-        _check(frame, real)
-    timestamps = [name for name in real.timestamps if all(name in f.values for f in frames)]
-    vocabularies = tuple(
-        _vocabulary([frame.values[name] for frame in frames])
-        if isinstance(real.values[name].dtype, pd.CategoricalDtype)
-        else None
-        for name in real.features
-    )
-    labels = [frame.families() for frame in frames] if real.label else []
-    families = _vocabulary(labels)
-    is_attack = np.array([not real.is_harmless(family) for family in families], bool)
-    taken = min((_share_taken(real.values[name]) for name in timestamps), default=0)
-    columns = Columns(real.features, vocabularies, real.label, families, is_attack, taken)
-    return [
-        Rows(
-            columns,
-            _values(frame, columns),
-            _codes(labels[index], families) if labels else np.full(len(frame.values), NO_FAMILY),
-            _time_hashes(frame.values[timestamps]),
+class Alignment:
+    """The first frame is the real one, whose features the others must have.
+
+    A category that none of the frames has, but only a later part of a table, counts as missing.
+    """
+
+    def __init__(self, frames: Sequence[Frame]) -> None:
+        real = frames[0]
+        # A JSON table has no column for a key that none of its rows happens to have.
+        rare = [name for name in real.features if real.values[name].isna().mean() > 0.5]
+        self._rare = real.values[rare].iloc[:0].copy()
+        frames = list(map(self._with_rare_columns, frames))
+        for frame in frames:
+            _check(frame, real)
+        self._timestamps = shared_timestamps(frames)
+        vocabularies = tuple(
+            _vocabulary([frame.values[name] for frame in frames])
+            if isinstance(real.values[name].dtype, pd.CategoricalDtype)
+            else None
+            for name in real.features
         )
-        for index, frame in enumerate(frames)
-    ]
+        families = _vocabulary([frame.families() for frame in frames] if real.label else [])
+        is_attack = np.array([not real.is_harmless(family) for family in families], bool)
+        self.columns = Columns(real.features, vocabularies, real.label, families, is_attack)
+
+    def rows_of(self, frame: Frame) -> Rows:
+        frame, columns = self._with_rare_columns(frame), self.columns
+        families = np.full(len(frame.values), NO_FAMILY)
+        if columns.label:
+            families = _codes(frame.families(), columns.families)
+        times = _time_hashes(frame.values[self._timestamps])
+        return Rows(columns, _values(frame, columns), families, times)
+
+    def _with_rare_columns(self, frame: Frame) -> Frame:
+        absent = [name for name in self._rare if name not in frame.values]
+        empty = self._rare[absent].reindex(frame.values.index)
+        return replace(frame, values=frame.values.join(empty)) if absent else frame
 
 
-def _with_rare_columns(frame: Frame, real: Frame) -> Frame:
-    """A JSON table has no column for a key that none of its rows happens to have."""
-    absent = [name for name in real.features if name not in frame.values]
-    rare = [name for name in absent if real.values[name].isna().mean() > 0.5]
-    empty = real.values[rare].iloc[:0].reindex(frame.values.index)
-    return replace(frame, values=frame.values.join(empty)) if rare else frame
+def align(frames: Sequence[Frame]) -> list[Rows]:
+    return list(map(Alignment(frames).rows_of, frames))
+
+
+def shared_timestamps(frames: Sequence[Frame]) -> list[str]:
+    return [name for name in frames[0].timestamps if all(name in f.values for f in frames)]
 
 
 def _time_hashes(times: pd.DataFrame) -> NDArray[np.uint64]:
     if times.empty:
         return np.zeros(len(times), np.uint64)
     return np.asarray(pd.util.hash_pandas_object(times.round(6), index=False), np.uint64)
-
-
-def _share_taken(times: "pd.Series[Any]") -> float:
-    """Steps on from each time by the gap before it."""
-    ticks = np.unique((times[np.isfinite(times)].to_numpy() * 1e6).round())
-    return float(np.isin(ticks[1:] + np.diff(ticks), ticks).mean()) if len(ticks) > 1 else 1
 
 
 def _check(frame: Frame, real: Frame) -> None:

@@ -1,14 +1,17 @@
 """Usefulness: detectors trained on the release and tested on real rows."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
+import xgboost
 
-from sharekit.evaluate.tables.classifiers import BY_FAMILY, XGBOOST, Classifier, Features
-from sharekit.evaluate.tables.rows import Indices, Rows, at_most
+from sharekit.evaluate.tables.classifiers import Classifier, Features
+from sharekit.evaluate.tables.rows import Floats, Indices, Rows
 
 MAX_FAMILIES = 20
+BINARY_ROUNDS, FAMILY_ROUNDS = 100, 40
 OTHER_FAMILIES = "(all others)"
 
 
@@ -18,9 +21,11 @@ class Confusion:
     """True classes × predicted classes."""
 
     @classmethod
-    def of(cls, truth: Indices, guess: Indices, classes: int) -> "Confusion":
-        counts = np.bincount(truth * classes + guess, minlength=classes**2)
-        return cls(counts.reshape(classes, classes))
+    def of(
+        cls, truth: Indices, guess: Indices, classes: int, weights: Floats | None = None
+    ) -> "Confusion":
+        counts = np.bincount(truth * classes + guess, weights, classes**2)
+        return cls(np.rint(counts).astype(np.int64).reshape(classes, classes))
 
     @property
     def accuracy(self) -> float:
@@ -81,43 +86,43 @@ def train_and_test(
 ) -> Mapping[str, Confusion]:
     """By classifier. Each learns from a random sample of at most `most_rows`."""
     training = training.sample(most_rows, np.random.default_rng(0))
-    return _confusions(classifiers, task, training, test, {})
-
-
-def train_and_test_families(task: Task, training: Rows, test: Rows, *, most_rows: int) -> Confusion:
-    """Only the large families are thinned, and weighted to make up for it."""
-    rng = np.random.default_rng(0)
-    classes = task.classes(training)
-    sizes = np.bincount(classes)
-    cap = len(training)
-    while np.minimum(sizes, cap).sum() > most_rows:
-        cap = int(cap * 0.9)
-    members = (np.flatnonzero(classes == index) for index in range(len(sizes)))
-    kept = np.sort(np.concatenate([rows[at_most(cap, len(rows), rng)] for rows in members]))
-    options = {"sample_weight": np.maximum(sizes / cap, 1)[classes[kept]]}
-    return _confusions((BY_FAMILY,), task, training[kept], test, options)[BY_FAMILY.key]
-
-
-def _confusions(
-    classifiers: tuple[Classifier, ...],
-    task: Task,
-    training: Rows,
-    test: Rows,
-    options: Mapping[str, object],
-) -> dict[str, Confusion]:
     features = Features(training)
-    encode = features.for_xgboost if {*classifiers} <= {XGBOOST, BY_FAMILY} else features.of
-    inputs, test_inputs = encode(training), encode(test)
-    varies = np.ptp(training.hashes()) > 0
+    inputs, test_inputs = features.of(training), features.of(test)
+
+    def guesses(classifier: Classifier, targets: Indices) -> Indices:
+        return np.asarray(classifier.make(len(inputs)).fit(inputs, targets).predict(test_inputs))
+
+    return {c.key: _confusion(task, training, test, partial(guesses, c)) for c in classifiers}
+
+
+def boost_and_test(
+    tasks: Sequence[tuple[Task, int]], training: Rows, test: Rows
+) -> list[Confusion]:
+    """XGBoost, for each task and its number of rounds. They share the rows, sorted into bins."""
+    features = Features(training)
+    inputs = xgboost.QuantileDMatrix(features.for_xgboost(training), nthread=1)
+    test_inputs = features.for_xgboost(test)
+    if training.weights is not None:
+        inputs.set_weight(training.weights)
+
+    def guesses(rounds: int, targets: Indices) -> Indices:
+        classes = int(targets.max()) + 1
+        settings: dict[str, object] = {"objective": "binary:logistic", "nthread": 1}
+        if classes > 2:
+            settings |= {"objective": "multi:softmax", "num_class": classes}
+        inputs.set_label(targets)
+        found = xgboost.train(settings, inputs, rounds).inplace_predict(test_inputs)
+        return np.asarray(np.rint(found), np.int64)
+
+    return [_confusion(task, training, test, partial(guesses, rounds)) for task, rounds in tasks]
+
+
+def _confusion(
+    task: Task, training: Rows, test: Rows, guesses: Callable[[Indices], Indices]
+) -> Confusion:
     present, targets = np.unique(task.classes(training), return_inverse=True)
-    confusions = {}
-    for classifier in classifiers:
-        # From one class, or from rows that are all alike, any classifier learns the commonest.
-        guess = np.full(len(test), np.bincount(targets).argmax())
-        if len(present) > 1 and varies:
-            model = classifier.make(len(inputs)).fit(inputs, targets, **options)
-            guess = model.predict(test_inputs)
-        confusions[classifier.key] = Confusion.of(
-            task.classes(test), present[guess], len(task.names)
-        )
-    return confusions
+    # From one class, or from rows that are all alike, any classifier learns the commonest.
+    guess = np.full(len(test), np.bincount(targets, training.weights).argmax())
+    if len(present) > 1 and training.varies:
+        guess = guesses(targets)
+    return Confusion.of(task.classes(test), present[guess], len(task.names), test.weights)

@@ -3,13 +3,13 @@
 from typing import Any
 
 from sharekit.evaluate.report import Bars, Check, Part, Section, Table
-from sharekit.evaluate.tables.classifiers import PAPER_CLASSIFIERS, XGBOOST
-from sharekit.evaluate.tables.measure import Detectors, Utility
+from sharekit.evaluate.tables.classifiers import PAPER_CLASSIFIERS, XGBOOST, XGBOOST_TITLE
+from sharekit.evaluate.tables.trial import Detectors, Utility
 from sharekit.evaluate.tables.utility import Confusion, Task
 
 _TITLE = "Is it useful?"
 _LOPSIDED = 0.75
-_CLASSIFIERS = (XGBOOST, *PAPER_CLASSIFIERS)
+_TITLES = {XGBOOST: XGBOOST_TITLE} | {c.key: c.title for c in PAPER_CLASSIFIERS}
 
 
 def report_utility(utility: Utility | str, min_accuracy: float | None) -> Part:
@@ -21,13 +21,13 @@ def report_utility(utility: Utility | str, min_accuracy: float | None) -> Part:
             [Section(_TITLE, [utility])],
         )
     released, real = utility.on_release, utility.on_real
-    accuracy = released.binary[XGBOOST.key].accuracy
+    accuracy = released.binary[XGBOOST].accuracy
     first, second = utility.binary.names
     sentence = (
         f"A detector trained on the release tells {second} from {first} traffic in {accuracy:.1%} "
-        f"of real rows; trained on real rows, in {real.binary[XGBOOST.key].accuracy:.1%}."
+        f"of real rows; trained on real rows, in {real.binary[XGBOOST].accuracy:.1%}."
     )
-    confusion = real.binary[XGBOOST.key]
+    confusion = real.binary[XGBOOST]
     if (commoner := max(map(confusion.support, (0, 1))) / confusion.counts.sum()) > _LOPSIDED:
         sentence += f" Always naming the commoner kind scores {commoner:.1%}."
     tested = [i for i in range(len(utility.families.names)) if real.by_family.support(i)]
@@ -98,8 +98,8 @@ def _section(utility: Utility, tested: list[int]) -> Section:
                 "trained on the release (on real rows)",
                 ["Detector", "Accuracy", "Precision", "Recall", "F1"],
                 [
-                    [c.title, *_pairs(*(_scores(s.binary[c.key], 1) for s in sides.values()))]
-                    for c in _CLASSIFIERS
+                    [title, *_pairs(*(_scores(s.binary[key], 1) for s in sides.values()))]
+                    for key, title in _TITLES.items()
                 ],
             ),
         ],
@@ -117,9 +117,10 @@ def _section(utility: Utility, tested: list[int]) -> Section:
                 for side, found in sides.items()
             ),
             *(
-                _matrix(f"{c.title} trained on release", found, utility.binary)
-                for c in _CLASSIFIERS
-                for found in [utility.on_release.binary[c.key]]
+                _matrix(
+                    f"{title} trained on release", utility.on_release.binary[key], utility.binary
+                )
+                for key, title in _TITLES.items()
             ),
         ],
     )

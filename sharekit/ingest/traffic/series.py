@@ -15,7 +15,7 @@ from sharekit.ingest.capture.reader import open_capture
 from sharekit.ingest.flows.keys import Numbering
 from sharekit.progress import Progress, silent
 
-_KEPT_COLUMNS = [tuples.TIME, tuples.KIND, tuples.SIDE, tuples.OPENER, tuples.PAYLOAD, tuples.FLAGS]
+KEPT_COLUMNS = [tuples.TIME, tuples.KIND, tuples.SIDE, tuples.OPENER, tuples.PAYLOAD, tuples.FLAGS]
 
 
 @dataclass(frozen=True)
@@ -70,28 +70,33 @@ def read_series(
     many units' packets. Protocols without ports have one series for each pair of addresses.
     """
     numbering, packets_read = Numbering(tuples.KEY_WORDS), 0
-    parts = [np.empty((0, 1 + len(_KEPT_COLUMNS)), np.int64)]
+    parts = [np.empty((0, 1 + len(KEPT_COLUMNS)), np.int64)]
     for source in [sources] if isinstance(sources, Path) else sources:
         # Each file is cut by itself. Sorting the files would let one tuple's times affect another.
         taken, usable = np.zeros(0, np.int64), 0
         with open_capture(source) as capture:
-            for rows in tuples.read_tuples(capture):
-                rows = rows[rows[:, tuples.KIND] & tuples.HEADLESS == 0]
+            for rows in map(with_5_tuples, tuples.read_tuples(capture)):
                 usable += len(rows)
-                rows[:, tuples.KIND] &= (1 << tuples.EXCHANGE_SHIFT) - 1
                 numbers = numbering.number(rows)
                 if len(taken) < len(numbering):
                     taken = np.pad(taken, (0, len(numbering)))
                 chosen = np.empty(len(rows), np.int64)
                 chosen = chosen[: _choose(numbers, taken, max_length, chosen)]
-                parts.append(np.column_stack([numbers[chosen], rows[chosen][:, _KEPT_COLUMNS]]))
+                parts.append(np.column_stack([numbers[chosen], rows[chosen][:, KEPT_COLUMNS]]))
                 progress("Reading packets", packets_read + capture.packets_read, None)
         packets_read += capture.packets_read
         if left_out := capture.packets_read - usable:
             tell_owner(f"{capture.name}: {left_out:,} packet(s) with no 5-tuple were left out.")
         if capture.ends_mid_packet:
             tell_owner(f"{capture.name} ends in mid-packet; its whole packets were read.")
-    return _assemble(np.vstack(parts), max_length)
+    return assemble(np.vstack(parts), max_length)
+
+
+def with_5_tuples(rows: Integers) -> Integers:
+    """The packets that name one, with nothing else in their key."""
+    kept: Integers = rows[rows[:, tuples.KIND] & tuples.HEADLESS == 0]
+    kept[:, tuples.KIND] &= (1 << tuples.EXCHANGE_SHIFT) - 1
+    return kept
 
 
 def shared_addresses(first: Path, second: Path) -> list[str]:
@@ -125,7 +130,8 @@ def _choose(numbers: Integers, taken: Integers, max_length: int, chosen: Integer
     return count
 
 
-def _assemble(packets: Integers, max_length: int) -> Series:
+def assemble(packets: Integers, max_length: int) -> Series:
+    """Each row is the number of a packet's series, and then its `KEPT_COLUMNS`."""
     order = np.lexsort((packets[:, 1], packets[:, 0]))
     counts = np.bincount(packets[:, 0])
     positions = np.arange(len(order)) - np.repeat(np.cumsum(counts) - counts, counts)

@@ -1,0 +1,61 @@
+"""Rows that are equal, counted over every row of every table by their hashes."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+
+from sharekit.evaluate.tables.all_rows import AllRows
+from sharekit.evaluate.tables.rows import Indices, Rows
+from sharekit.ingest.spool import KEY, Keys, Piles
+
+_HELD_HASHES = 1_000_000
+
+
+@dataclass(frozen=True)
+class EqualRows:
+    distinct: int
+    """Of the real rows."""
+    repeated: int
+    """Real rows that are equal to another."""
+    shared: int
+    """Holdout rows that are equal to a real one."""
+    released_members: int
+    released_others: int
+    """Real rows, and holdout rows, that are unique among both and are in the release."""
+    mismatched: int
+    """Rows that the real table or the release has more often than the other."""
+
+    @classmethod
+    def of(cls, real: AllRows, release: AllRows, holdout: AllRows | None) -> "EqualRows":
+        sides = [
+            map(Rows.hashes, side.blocks()) if side else () for side in (real, release, holdout)
+        ]
+        totals = np.zeros(6, np.int64)
+        for in_real, in_release, in_holdout in tallies(sides):
+            released = (in_real + in_holdout == 1) & (in_release > 0)
+            totals += [
+                np.count_nonzero(in_real),
+                in_real[in_real > 1].sum(),
+                in_holdout[in_real > 0].sum(),
+                in_real[released].sum(),
+                in_holdout[released].sum(),
+                np.abs(in_real - in_release).sum(),
+            ]
+        return cls(*totals.tolist())
+
+
+def tallies(sides: Sequence[Iterable[Keys]]) -> Iterator[Indices]:
+    """Sides × distinct hashes, a part at a time: how often each side has each."""
+    piles = Piles(_HELD_HASHES)
+    for side, blocks in enumerate(sides):
+        for hashes, counts in (np.unique(block, return_counts=True) for block in blocks):
+            owners = np.full(len(hashes), side, np.int8)
+            piles.add(pa.table({KEY: hashes, "side": owners, "count": counts.astype(np.int32)}))
+    for part in piles:
+        hashes, owners, counts = (column.to_numpy() for column in part.columns)
+        distinct, places = np.unique(hashes, return_inverse=True)
+        found = np.zeros((len(sides), len(distinct)), np.int64)
+        np.add.at(found, (owners, places), counts)
+        yield found
