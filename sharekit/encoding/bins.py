@@ -1,6 +1,7 @@
 """Bins, chosen from the noisy histograms: the alphabet that models work in."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
@@ -37,15 +38,27 @@ class FieldBins:
         return np.bincount(self.bin_of_cell - MISSING, self.cell_counts).astype(float)[1:]
 
     def draw_cells(self, bins: Ints, rng: np.random.Generator) -> Ints:
-        cells = np.empty(len(bins), np.int64)
+        members, ends = self._lottery
+        first, last = (
+            np.searchsorted(ends, np.arange(self.size), "right"),
+            np.searchsorted(ends, np.arange(self.size) + 1),
+        )
+        picks, rows = first[bins], np.flatnonzero((first < last)[bins])
+        found = np.searchsorted(ends, bins[rows] + rng.random(len(rows)), "right")
+        picks[rows] = np.minimum(found, last[bins[rows]])
+        return members[picks]
+
+    @cached_property
+    def _lottery(self) -> tuple[Ints, Floats]:
+        """The cells, bin by bin. Those of bin b share the stretch from b to b + 1, by count."""
+        members, ends = [], []
         for index in range(self.size):
-            rows, members = np.flatnonzero(bins == index), np.flatnonzero(self.bin_of_cell == index)
-            counts = self.cell_counts[members]
-            if counts.any():
-                cells[rows] = rng.choice(members, len(rows), p=counts / counts.sum())
-            else:
-                cells[rows] = members[0]
-        return cells
+            own = np.flatnonzero(self.bin_of_cell == index)
+            counts = self.cell_counts[own]
+            sums = counts[counts > 0].cumsum() if counts.any() else np.ones(1)
+            members.append(own[counts > 0] if counts.any() else own[:1])
+            ends.append(index + sums / sums[-1])
+        return np.concatenate(members), np.concatenate(ends)
 
 
 def binned(bins: list[FieldBins], cells: Records) -> Records:

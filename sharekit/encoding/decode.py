@@ -47,7 +47,7 @@ class Decoder:
     def ticks(self, fields: Iterable[int], binned: Ints, rng: np.random.Generator) -> Values:
         """The values of some fields, before any rule is applied."""
         values: Values = {}
-        for index, codes in zip(fields, binned.T, strict=True):
+        for index, codes in zip(fields, np.ascontiguousarray(binned.T), strict=True):
             field, bins = self.domain.fields[index], self.bins[index]
             cells = bins.draw_cells(codes, rng)
             if isinstance(field, NumberField):

@@ -90,9 +90,12 @@ class NumberField:
         return np.where(ticks <= FIRST_SENTINEL, self.grid_size + FIRST_SENTINEL - ticks, cells)
 
     def draw_ticks(self, cells: Ints, rng: np.random.Generator) -> Ints:
-        inside = np.minimum(cells, self.grid_size - 1)
-        ticks = rng.integers(self.edges[inside], self.edges[inside + 1])
-        return np.where(cells == inside, ticks, FIRST_SENTINEL + self.grid_size - cells)
+        sentinels = FIRST_SENTINEL - np.arange(len(self.column.sentinels))
+        ticks = np.append(self.edges[:-1], sentinels)[cells]
+        widths = np.append(np.diff(self.edges), np.ones_like(sentinels))[cells]
+        wide = np.flatnonzero(widths > 1)
+        ticks[wide] += rng.integers(widths[wide])
+        return ticks
 
     def _edges_of(self, grid: str) -> Ints:
         span = self.column.span_ticks

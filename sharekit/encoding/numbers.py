@@ -53,7 +53,13 @@ def thousands_marks(decimal_mark: int, delimiter: str) -> tuple[int, ...]:
 
 def read_numbers(texts: pa.StringArray) -> Numbers:
     """Takes texts without padding."""
-    plain = matches(texts, _PLAIN)
+    # Digits with at most one point, as nearly all numbers are, need no pattern, which is slow.
+    simple = np.asarray(
+        pc.ascii_is_decimal(pc.replace_substring(texts, ".", "", max_replacements=1))
+    )
+    rest, plain, scientific = texts.filter(~simple), simple.copy(), ~simple
+    plain[~simple] = matches(rest, _PLAIN)
+    scientific[~simple] = patterns.found(rest, "[eE]")
     lengths = np.asarray(pc.binary_length(texts), np.int64)
     points, commas = (np.asarray(pc.find_substring(texts, mark), np.int64) for mark in ".,")
     places = np.maximum(points, commas)
@@ -66,12 +72,13 @@ def read_numbers(texts: pa.StringArray) -> Numbers:
     ambiguous = (decimals == 3) & (lengths <= 8)
     ambiguous[ambiguous] = matches(texts.filter(ambiguous), r"[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}")
 
-    for index in np.flatnonzero(plain & patterns.found(texts, "[eE]")).tolist():
+    for index in np.flatnonzero(plain & scientific).tolist():
         digits, _, exponent = texts[index].as_py().lower().partition("e")
         written = len(digits) - places[index] - 1 if marks[index] else 0
         decimals[index] = min(max(written - float(exponent), 0), 99)
     others = texts.filter(~plain)
-    unusual = matches(others, _UNUSUAL) & ~matches(others, patterns.IPV4) & (lengths[~plain] < 64)
+    unusual = matches(others, _UNUSUAL) & (lengths[~plain] < 64)
+    unusual[unusual] = ~matches(others.filter(unusual), patterns.IPV4)
     for index, text in zip(
         np.flatnonzero(~plain)[unusual], others.filter(unusual).to_pylist(), strict=True
     ):
@@ -104,6 +111,12 @@ def _read_unusual(text: str) -> tuple[float, int, int]:
 
 def spell_ticks(ticks: NDArray[np.int64], decimals: int, style: NumberStyle) -> pa.StringArray:
     """Whole counts of 10^-decimals, as text."""
+    if len(ticks) and ticks.min() >= 0 and ticks.max() < len(ticks) // 4:
+        return _spelled(np.arange(ticks.max() + 1), decimals, style).take(ticks)
+    return _spelled(ticks, decimals, style)
+
+
+def _spelled(ticks: NDArray[np.int64], decimals: int, style: NumberStyle) -> pa.StringArray:
     wholes, fractions = np.divmod(abs(ticks), 10**decimals)
     texts = pa.array(wholes).cast(pa.string())
     if (ticks < 0).any():

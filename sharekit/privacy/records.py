@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from functools import reduce
+from functools import partial, reduce
 from itertools import pairwise
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -75,14 +75,16 @@ def total(records: Records, count: Callable[[Chunk], NDArray[np.float64]]) -> ND
 
 
 def keep_chunk(shelf: Shelf, chunk: Chunk) -> Load[Chunk]:
-    return shelf.keep(chunk, _write, _read)
+    return shelf.keep(chunk, _write, partial(_read, chunk.codes.shape, chunk.codes.dtype))
 
 
 def _write(file: BinaryIO, chunk: Chunk) -> None:
-    np.save(file, chunk.codes)
-    np.save(file, chunk.units)
+    """With no header: `np.load` parses its own in a way that fails in threads on Python 3.11."""
+    file.write(chunk.units.astype(np.int64).data)
+    file.write(chunk.codes.ravel().data)
 
 
-def _read(path: Path) -> Chunk:
+def _read(shape: tuple[int, ...], code_type: np.dtype[Any], path: Path) -> Chunk:
     with path.open("rb") as file:
-        return Chunk(np.load(file), np.load(file))
+        units = np.fromfile(file, np.int64, shape[0])
+        return Chunk(np.fromfile(file, code_type).reshape(shape), units)

@@ -166,7 +166,8 @@ def _assigner(
 ) -> Callable[[Codes], Ints]:
     # Without smoothing, one stray value would outweigh all that a row has in common with a class.
     log_tables = np.log(classes.tables + SMOOTHING * (marginals + 0.01)).astype(np.float32)
-    log_sizes = np.log(np.maximum(classes.sizes, 1)).astype(np.float32)
+    # Every row that has a group has a first field, so a class's size can count with that.
+    log_tables[:, alphabet.positions(0)] += np.log(np.maximum(classes.sizes, 1))[:, None]
     members = {group: np.flatnonzero(classes.groups == group) for group in set(classes.groups)}
     weights = {group: np.ascontiguousarray(log_tables[own].T) for group, own in members.items()}
     group_of_bin = np.append(labels.group_of_bin, MISSING)
@@ -176,7 +177,7 @@ def _assigner(
         groups = group_of_bin[codes[:, 0]]
         for group, own in members.items():
             rows = np.flatnonzero(groups == group)
-            scores = alphabet.one_hot(codes[rows]) @ weights[group] + log_sizes[own]
+            scores = alphabet.one_hot(codes[rows]) @ weights[group]
             assigned[rows] = own[scores.argmax(axis=1)]
         return assigned
 

@@ -1,10 +1,11 @@
 """What is drawn from a model: rows, series of rows, or a capture's flows."""
 
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any, BinaryIO, Protocol
+from typing import TYPE_CHECKING, Any, BinaryIO, Protocol
 
 import numpy as np
 import pandas as pd
@@ -17,14 +18,24 @@ from sharekit.ingest.writer import layout_for, write_table
 from sharekit.progress import Progress
 from sharekit.synth.conditions import Condition
 from sharekit.synth.model import Model
+from sharekit.synth.model_file import MAX_ROWS
 from sharekit.synth.series.model import SeriesModel
 
+if TYPE_CHECKING:
+    from sharekit.synth.series.sampling import Block
+
 CAPTURE_ENDINGS = (".pcap", ".cap", ".pcap.gz", ".cap.gz")
+# Packets are put in the order of their times, in memory.
+MAX_PACKETS = 50_000_000
+_HELD_RECORDS = 1_000_000
 
 
 class Drawn(Protocol):
-    rows: int
     labels: list[str]
+
+    @property
+    def rows(self) -> int:
+        """Free once they have been written."""
 
     def table(self) -> pd.DataFrame: ...
 
@@ -45,19 +56,47 @@ def draw(
         sampler, rows = Sampler(model, conditions, balance=balance), rows or model.noisy_rows
         return _Rows(model, rows, sampler.labels, partial(sampler.blocks, rows, seed))
     of_series = SeriesSampler(model, conditions, balance=balance)
-    blocks = of_series.series(rows, np.random.default_rng(seed))
-    key = model.roles.key
-    series = {
-        "column": key and model.decoder.headings[key],
-        "count": sum(len(block.lengths) for block in blocks),
-        "max_length": model.roles.max_length,
-    }
-    if key is None:
+    most = MAX_PACKETS if model.roles.key is None else MAX_ROWS
+    if of_series.expected_records(rows) > most:
+        raise UsageError(
+            f"this model draws up to {most:,} rows at a time; give --rows, and use "
+            "`sharekit sample` for more"
+        )
+    series = DrawnSeries(model, lambda: of_series.series(rows, np.random.default_rng(seed)))
+    if model.roles.key is None:
         from sharekit.workflows.drawn_flows import DrawnFlows
 
-        return DrawnFlows(model, of_series, blocks, seed, series)
-    rows = sum(len(block.records) for block in blocks)
-    return _Rows(model, rows, of_series.labels, partial(of_series.texts, blocks, seed), series)
+        return DrawnFlows(model, of_series, series, seed)
+    return _Rows(model, rows, of_series.labels, partial(of_series.texts, series, seed), series)
+
+
+class DrawnSeries:
+    """Blocks of series. Unless they are few, they are drawn anew for each use, and never held."""
+
+    def __init__(self, model: SeriesModel, draw_all: Callable[[], Iterator["Block"]]) -> None:
+        self._model, self._draw_all = model, draw_all
+        self._held: list[Block] | None = None
+        self._totals: tuple[int, int] | None = None
+
+    def __iter__(self) -> Iterator["Block"]:
+        held, count, records = [], 0, 0
+        for block in self._held or self._draw_all():
+            count, records = count + len(block.lengths), records + len(block.records)
+            held = [*held, block] if records <= _HELD_RECORDS else []
+            yield block
+        self._held, self._totals = held, (count, records)
+
+    def totals(self) -> tuple[int, int]:
+        """The series, and their records."""
+        if self._totals is None:
+            deque(self, maxlen=0)
+        assert self._totals is not None
+        return self._totals
+
+    def description(self) -> dict[str, Any]:
+        roles, headings = self._model.roles, self._model.decoder.headings
+        column = roles.key and headings[roles.key]
+        return {"column": column, "count": self.totals()[0], "max_length": roles.max_length}
 
 
 def check_packet_output(path: Path | None) -> None:
@@ -72,10 +111,14 @@ def check_packet_output(path: Path | None) -> None:
 @dataclass
 class _Rows:
     model: Model
-    rows: int
+    known_rows: int | None
     labels: list[str]
     blocks: Callable[[Layout | None], Iterator[list[pa.StringArray]]]
-    series: dict[str, Any] | None = None
+    series: DrawnSeries | None = None
+
+    @property
+    def rows(self) -> int:
+        return self.series.totals()[1] if self.series else self.known_rows or 0
 
     def table(self) -> pd.DataFrame:
         columns = self.model.decoder.output_columns()
@@ -97,7 +140,7 @@ class _Rows:
 
     def describe(self, card: dict[str, Any]) -> None:
         if self.series:
-            card["data"]["series"] = self.series
+            card["data"]["series"] = self.series.description()
 
     def _title(self, layout: Layout) -> str:
         if not self.model.guarantee.private:
@@ -111,4 +154,4 @@ class _Rows:
         for block in self.blocks(layout):
             yield block
             done += len(block[0])
-            progress("Writing rows", done, self.rows)
+            progress("Writing rows", done, self.known_rows)

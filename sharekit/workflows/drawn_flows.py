@@ -1,7 +1,7 @@
 """Flows drawn from a model, as a header-only capture or a table of packets."""
 
 import gzip
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import nullcontext
 from dataclasses import fields
 from pathlib import Path
@@ -17,23 +17,19 @@ from sharekit.ingest.traffic.series import Series
 from sharekit.ingest.traffic.writer import packet_table, write_pcap
 from sharekit.progress import Progress
 from sharekit.synth.series.model import SeriesModel
-from sharekit.synth.series.sampling import Block, SeriesSampler
-from sharekit.workflows.drawn import CAPTURE_ENDINGS, check_packet_output
+from sharekit.synth.series.sampling import SeriesSampler
+from sharekit.workflows.drawn import CAPTURE_ENDINGS, DrawnSeries, check_packet_output
 
 
 class DrawnFlows:
     def __init__(
-        self,
-        model: SeriesModel,
-        sampler: SeriesSampler,
-        blocks: Sequence[Block],
-        seed: int,
-        series: dict[str, Any],
+        self, model: SeriesModel, sampler: SeriesSampler, series: DrawnSeries, seed: int
     ) -> None:
         rng, schema = np.random.default_rng([seed, 1]), model.decoder.domain.schema
-        parts = [packets.as_packets(schema, sampler.values(b, rng), b.lengths, rng) for b in blocks]
+        parts = [packets.as_packets(schema, sampler.values(b, rng), b.lengths, rng) for b in series]
         arrays = ([getattr(part, field.name) for part in parts] for field in fields(Series))
-        self.flows, self._seed, self._series = Series(*map(np.concatenate, arrays)), seed, series
+        self.flows, self._seed = Series(*map(np.concatenate, arrays)), seed
+        self._series = series.description()
         self.rows, self.labels = len(self.flows.sizes), sampler.labels
 
     def table(self) -> pd.DataFrame:

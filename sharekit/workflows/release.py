@@ -75,18 +75,19 @@ def draw_release(
     seed = secrets.randbits(128) if seed is None else seed
     drawn = draw(model, None if rows is None else int(rows), conditions, balance=balance, seed=seed)
     where = [condition.text for condition in conditions]
-    card = data_card(
-        model, rows=drawn.rows, labels=drawn.labels, conditions=where, balanced=balance
-    )
-    drawn.describe(card)
-    release = Release(model, drawn.rows, card, drawn, output_files(output, model_path))
+    files = output_files(output, model_path)
     with together() as group:
         if output is not None:
             with group.write(output) as file:
                 drawn.write(file, output, progress)
-            with group.write(release.files[1]) as file:
-                file.write(f"{json.dumps(release.statement, indent=2)}\n".encode())
+        card = data_card(
+            model, rows=drawn.rows, labels=drawn.labels, conditions=where, balanced=balance
+        )
+        drawn.describe(card)
+        if output is not None:
+            with group.write(files[1]) as file:
+                file.write(f"{json.dumps(card, indent=2)}\n".encode())
         if model_path is not None:
             with group.write(model_path) as file:
                 write_model(model, file)
-    return release
+    return Release(model, drawn.rows, card, drawn, files)

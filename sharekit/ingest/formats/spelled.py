@@ -39,6 +39,13 @@ def _holds_any(texts: pa.StringArray, characters: str) -> bool:
     return any(character in content for character in characters.encode())
 
 
+def _are_plain_numbers(texts: pa.StringArray) -> bool:
+    """Such as 0, 12 and 0.5, which every format takes as they are. One pattern checks them all."""
+    joined = pc.binary_join(pa.ListArray.from_arrays([0, len(texts)], texts), ",")
+    number = r"(?:0|[1-9][0-9]*)(?:\.[0-9]+)?"
+    return bool(matches(joined, f"{number}(?:,{number})*")[0]) and not _holds_any(texts, ",")
+
+
 def csv_cells(texts: pa.StringArray, delimiter: str) -> pa.StringArray:
     if delimiter != " " and not _holds_any(texts, f'=+-@"\r\n{delimiter}'):
         return texts
@@ -51,12 +58,16 @@ def zeek_cells(texts: pa.StringArray) -> pa.StringArray:
     def escape(text: str) -> str:
         return re.sub("^#|[\t\r\n]", lambda found: f"\\x{ord(found[0]):02x}", text) or UNSET
 
+    if not _holds_any(texts, "=+-@#\t\r\n"):
+        return _changed(texts, np.asarray(pc.equal(texts, "")), escape)
     return _changed(_defused(texts), found(texts, "^#|^$|[\t\r\n]"), escape)
 
 
 def arff_cells(
     texts: pa.StringArray, *, is_number: bool = False, blank: str = "?"
 ) -> pa.StringArray:
+    if _are_plain_numbers(texts):
+        return texts
     if is_number:
         texts = pc.utf8_trim_whitespace(texts)
         return pc.if_else(matches(texts, NUMBER), texts, blank)
@@ -95,6 +106,8 @@ def _json_values(texts: pa.StringArray) -> pa.StringArray:
             pass
         return json.dumps(text, ensure_ascii=False)
 
+    if _are_plain_numbers(texts):
+        return texts
     special = found(texts, r'^[\[{]|["\\\x00-\x1f]')
     quoted = pc.binary_join_element_wise('"', texts, '"', "")
     values = pc.if_else(
@@ -108,6 +121,8 @@ def typed_cells(texts: pa.StringArray, kind: pa.DataType) -> pa.Array:
     if pa.types.is_string(kind):
         return texts
     if pa.types.is_integer(kind) or pa.types.is_floating(kind):
+        if _are_plain_numbers(texts) and (pa.types.is_floating(kind) or not _holds_any(texts, ".")):
+            return texts.cast(kind)
         texts = pc.utf8_trim_whitespace(texts)
         texts = _changed(texts, matches(texts, HEX), lambda text: str(int(text, 16)))
         if pa.types.is_integer(kind):

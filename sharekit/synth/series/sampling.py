@@ -1,6 +1,6 @@
 """Drawing series from a model. This reads no real data, so it costs no privacy."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,7 +11,7 @@ from sharekit.encoding.identifiers import invent_distinct
 from sharekit.encoding.rules import Values, apply_rules
 from sharekit.encoding.series import GAP, positions_in
 from sharekit.encoding.times import MICROS, first_tick, tick_micros
-from sharekit.errors import InputError, UsageError
+from sharekit.errors import InputError
 from sharekit.ingest.columns import TIME_RANGE, Identifier, Timestamp
 from sharekit.ingest.layout import Layout
 from sharekit.privacy.counts import Floats
@@ -21,7 +21,6 @@ from sharekit.synth.sampling import Sampler
 from sharekit.synth.series.generator import Steersman
 from sharekit.synth.series.model import SeriesModel
 
-MAX_RECORDS = 50_000_000
 _BLOCK_SERIES = 8_192
 _TRIAL_SERIES = 16_384
 # Lengths that come out too rarely are made up for by keeping fewer of the others, up to this ratio.
@@ -53,17 +52,15 @@ class SeriesSampler(Sampler):
             raise InputError("the model's weights do not fit its series; get a new copy") from error
         # The noisy lengths are those of all the series, and say nothing of a chosen kind.
         self._thins = not conditions and not balance
+        self._usual_length = float(model.lengths @ np.arange(1, len(model.lengths) + 1))
 
-    def series(self, rows: int | None, rng: np.random.Generator) -> list[Block]:
+    def expected_records(self, rows: int | None) -> float:
+        return rows or self._series_model.noisy_rows * self._usual_length
+
+    def series(self, rows: int | None, rng: np.random.Generator) -> Iterator[Block]:
         """As many as the model's noisy count, or enough for `rows`, with the last one cut."""
-        model, blocks = self._series_model, []
-        usual = float(model.lengths @ np.arange(1, len(model.lengths) + 1))
+        model, usual = self._series_model, self._usual_length
         left = rows or model.noisy_rows
-        if (rows or model.noisy_rows * usual) > MAX_RECORDS:
-            raise UsageError(
-                f"series are drawn in memory, up to {MAX_RECORDS:,} rows at a time; give --rows, "
-                "and `sharekit sample` for more"
-            )
         kept_shares = self._kept_shares(rng) if self._thins else np.ones(len(model.lengths))
         while left:
             wanted = int(left / (usual if rows else 1) * (_MOST_THINNING if self._thins else 1)) + 1
@@ -76,8 +73,7 @@ class SeriesSampler(Sampler):
             if new.any():
                 chosen = positions_in(lengths) < np.repeat(new, lengths)
                 attributes = {name: values[new > 0] for name, values in heads.items()}
-                blocks.append(Block(attributes, records[chosen], new[new > 0]))
-        return blocks
+                yield Block(attributes, records[chosen], new[new > 0])
 
     def values(self, block: Block, rng: np.random.Generator) -> Values:
         """Of every record."""
@@ -107,7 +103,7 @@ class SeriesSampler(Sampler):
         return values
 
     def texts(
-        self, blocks: Sequence[Block], seed: int, layout: Layout | None
+        self, blocks: Iterable[Block], seed: int, layout: Layout | None
     ) -> Iterator[list[pa.StringArray]]:
         """A table's text columns, series after series; the same for the same seed."""
         model, rng = self._series_model, np.random.default_rng([seed, 1])
