@@ -21,6 +21,8 @@ from sharekit.progress import Progress, silent
 
 Open = Callable[[], AbstractContextManager[Table]]
 
+# Not one that the table itself may have been made or split with, which would bias the sample.
+SEED = 0x5A3D_91C7_E4B2
 _FEWEST_ROWS = 5_000
 _OF_EACH_LABEL, _MOST_LABELS = 20, 1_000
 
@@ -75,7 +77,7 @@ def read_sample(
     label: str | None = None,
     like: Frame | None = None,
     header: bool | None = None,
-    seed: int | None = 0,
+    seed: int | None = SEED,
     progress: Progress = silent,
 ) -> Frame:
     """As `read_frame`, but a table past the limit gives a `SampledFrame`."""
@@ -86,7 +88,11 @@ def read_sample(
 
 
 def sample_of(
-    open: Open, limit: Limit, like: Frame | None, seed: int | None, progress: Progress
+    open: Open,
+    limit: Limit,
+    like: Frame | None = None,
+    seed: int | None = SEED,
+    progress: Progress = silent,
 ) -> Frame:
     """With one seed, tables of one size give the rows from the same places."""
     with open() as table:

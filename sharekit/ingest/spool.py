@@ -21,7 +21,7 @@ _PILE_BITS = 8
 
 
 class Spool:
-    """The first tables stay in memory. The others go to a file in TMPDIR that has no name.
+    """Small tables stay in memory. Past that, all go to a file in TMPDIR that has no name.
 
     So nobody else can open it, and not even a kill leaves it behind. Threads may read at once.
     """
@@ -30,7 +30,7 @@ class Spool:
         self._entries: list[pa.Table | tuple[int, int]] = []
         self._room, self._lock = held_bytes, threading.Lock()
         self._file: IO[bytes] | None = None
-        self.rows = 0
+        self.rows = self._on_disk = 0
         for table in tables:
             self.add(table)
 
@@ -52,8 +52,11 @@ class Spool:
     def add(self, table: pa.Table) -> None:
         self.rows += len(table)
         self._room -= table.nbytes
+        self._entries.append(table)
         try:
-            self._entries.append(table if self._room >= 0 else self._written(table))
+            while self._room < 0 and self._on_disk < len(self._entries):
+                self._entries[self._on_disk] = self._written(self._entries[self._on_disk])
+                self._on_disk += 1
         except OSError as error:
             raise OutputError(
                 f"cannot write a temporary file in {tempfile.tempdir or 'TMPDIR'}: "

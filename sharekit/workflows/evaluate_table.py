@@ -4,6 +4,7 @@ from functools import partial
 from pathlib import Path
 
 import pandas as pd
+import pyarrow as pa
 
 from sharekit.encoding.frame import Frame
 from sharekit.encoding.sampled import read_sample
@@ -71,12 +72,10 @@ def evaluate_table(
         role: AllRows.of_frame(frames[role], watch.parts(role, frames.pop(role)), alignment)
         for role in totals
     }
-    identifiers, added, taken = (
-        watch.identifiers.report(),
-        watch.report_added_columns(),
-        watch.times_taken(),
-    )
+    identifiers, added = watch.identifiers.report(), watch.report_added_columns()
+    taken = watch.times_taken()
     del watch
+    pa.default_memory_pool().release_unused()
     found = measure(
         sides["real"], sides["release"], sides.get("holdout"), progress, times_taken=taken
     )

@@ -3,16 +3,18 @@
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
-from sharekit.encoding.frame import Frame, frame_of, read_frame
+from sharekit.encoding.frame import Frame
 from sharekit.encoding.rows import PrivateRows
+from sharekit.encoding.sampled import read_sample, sample_of
 from sharekit.errors import InputError
 from sharekit.evaluate.report import Check, Evaluation
+from sharekit.evaluate.tables.all_rows import LIMIT
 from sharekit.evaluate.tables.guarantee import Claim
 from sharekit.evaluate.tables.rows import MIN_ROWS
 from sharekit.ingest.formats.reading import TextChunk
-from sharekit.ingest.gathered import gather
 from sharekit.ingest.table import Table
 from sharekit.progress import Progress
 from sharekit.synth.fit import Fitted
@@ -47,12 +49,11 @@ class Split:
         # Its libraries take a second to load.
         from sharekit.workflows.evaluate_table import evaluate_table
 
-        with self._opened(self.training, self.table.name) as table:
-            real = frame_of(table, gather(table))
+        real = sample_of(partial(self._opened, self.training, self.table.name), LIMIT)
         written = release.files[0] if release.files[1:] else release.table
-        frames = {"real": real, "release": read_frame(written, like=real)}
-        with self._opened(self.holdout, f"set aside from {self.table.name}", real) as table:
-            holdout = frame_of(table, gather(table), real)
+        frames = {"real": real, "release": read_sample(written, LIMIT, like=real)}
+        name = f"set aside from {self.table.name}"
+        holdout = sample_of(partial(self._opened, self.holdout, name, real), LIMIT, real)
         if len(holdout.values) >= MIN_ROWS:
             frames["holdout"] = holdout
         claim = Claim.model_validate(release.statement)

@@ -9,7 +9,7 @@ from typing import Self
 import numpy as np
 
 from sharekit.encoding.frame import Frame
-from sharekit.encoding.sampled import Limit, SampledFrame
+from sharekit.encoding.sampled import SEED, Limit, SampledFrame
 from sharekit.evaluate.tables.rows import Alignment, Columns, Indices, Rows, at_most
 from sharekit.ingest.spool import Keys, Spool
 
@@ -33,7 +33,7 @@ class AllRows:
     def of(cls, blocks: Iterable[Rows]) -> Self:
         """Draws the sample itself."""
         stored = _stored(blocks)
-        places = at_most(_most_rows(stored.sample), stored.count, np.random.default_rng(0))
+        places = at_most(_most_rows(stored.sample), stored.count, np.random.default_rng(SEED))
         sample = stored.take(places)
         if len(sample) == stored.count:
             return cls.whole(sample)
@@ -95,7 +95,7 @@ class AllRows:
         cap = self.count
         while cap > 1 and np.minimum(sizes, cap).sum() > len(self.sample):
             cap = int(cap * 0.9)
-        rng, shares = np.random.default_rng(0), cap / np.maximum(sizes, cap)
+        rng, shares = np.random.default_rng(SEED), cap / np.maximum(sizes, cap)
         kept = Rows.joined([b[rng.random(len(b)) < shares[b.families]] for b in self.blocks()])
         weights = sizes / np.maximum(np.bincount(kept.families % kinds, None, kinds), 1)
         return replace(kept, weights=weights[kept.families].astype(np.float32))

@@ -107,10 +107,11 @@ def _measure(
     if others is not None:
         jobs["attributes"] = partial(inference.infer_attributes, population, release)
         jobs["singling out"] = partial(inference.single_out, population, release)
-    # The longest come first.
-    done = run_all(
-        jobs | views if population.rows.is_whole else views | jobs, "Evaluating", progress
-    )
+    if population.rows.is_whole and release.is_whole:
+        done = run_all(jobs | views, "Evaluating", progress)
+    else:
+        # The searches take longest, and each thread holds a block and its points.
+        done = run_all(views | jobs, "Evaluating", progress, most_threads=2)
 
     proximities = {scale: done[scale] for scale in views}
     by_real_rows, by_holdout = copies.copies_against_real_rows(proximities), []
@@ -167,11 +168,13 @@ def _excess(tests: Sequence[copies.Copies]) -> float:
     return max(test.excess.low for test in tests)
 
 
-def run_all(jobs: Jobs, stage: str, progress: Progress) -> dict[Any, Any]:
+def run_all(
+    jobs: Jobs, stage: str, progress: Progress, most_threads: int = _MAX_THREADS
+) -> dict[Any, Any]:
     """One thread a job beats several threads in each, whose serial parts leave cores idle."""
     # OpenMP's limit belongs to the thread that sets it.
     one_thread = partial(threadpool_limits, 1, "openmp")
-    pool = ThreadPoolExecutor(min(os.cpu_count() or 1, _MAX_THREADS), initializer=one_thread)
+    pool = ThreadPoolExecutor(min(os.cpu_count() or 1, most_threads), initializer=one_thread)
     with threadpool_limits(1, "blas"), warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)
         try:

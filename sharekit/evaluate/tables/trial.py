@@ -57,7 +57,7 @@ class Trial:
         elif real.is_whole:
             test, training = (training[rows] for rows in quarter_and_rest)
         else:
-            is_tested = rng.random(len(training)) < 1 / 4
+            is_tested = rng.permutation(len(training)) < len(training) / 4
             test, training = training[is_tested], training[~is_tested]
         test = _labelled(test)
         if test.weights is None:
