@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, BinaryIO
 from sharekit.anonymize import writing
 from sharekit.anonymize.lookalikes import Lookalikes
 from sharekit.anonymize.pseudonyms import Ambiguity, KeyedMap, ReverseMap
+from sharekit.anonymize.remembered import RememberedMap
 from sharekit.anonymize.rewrite.policy import Policy
 from sharekit.anonymize.rewrite.rewriter import Release, Rewriter
 from sharekit.anonymize.rewrite.strict import Disguise
@@ -43,11 +44,12 @@ class Outcome:
 
 
 class KeyedWriter:
-    def __init__(self, run: KeyedRun) -> None:
-        self._run, self._forward = run, KeyedMap(run.key)
+    def __init__(self, run: KeyedRun, files: int = 1) -> None:
+        keyed = KeyedMap(run.key)
+        self._run, self.lookalikes = run, keyed.lookalikes
+        self._forward = RememberedMap(keyed) if files > 1 else keyed
         self._way_back = ReverseMap(run.key, run.recorded) if run.recorded else None
         self._disguise = Disguise(run.key) if run.policy.strict else None
-        self.lookalikes = self._forward.lookalikes
 
     def write(self, task: Task, file: BinaryIO) -> Outcome:
         run, way_back = self._run, self._way_back
@@ -71,7 +73,7 @@ def write_lot(
     run: KeyedRun, scratch: Path, tasks: Sequence[Task]
 ) -> tuple[dict[Path, Outcome], Lookalikes]:
     """The finished files in `scratch`, in the tasks' order, and the look-alikes in them."""
-    writer, finished = KeyedWriter(run), {}
+    writer, finished = KeyedWriter(run, len(tasks)), {}
     for task in tasks:
         path = writing.attempt(scratch)
         with (

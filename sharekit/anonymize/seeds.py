@@ -13,6 +13,7 @@ import numpy as np
 
 from sharekit.anonymize import exchange, lots, writing
 from sharekit.anonymize.exchange import TableForm
+from sharekit.anonymize.remembered import RememberedMap
 from sharekit.anonymize.rewrite.joining import write_joined
 from sharekit.anonymize.rewrite.policy import Policy
 from sharekit.anonymize.rewrite.rewriter import Release, Rewriter
@@ -164,6 +165,6 @@ def _write_lot(
     name = f"{first}, or one of the {len(others):,} files after it," if others else first
     to_seed = ViewMap({w: Index(own) for w, own in share.real.items()}, share.in_seed, name)
     parts = {path: writing.attempt(scratch) for path in share.paths}
-    summaries = trace.write_parts(parts, to_seed, key)
+    summaries = trace.write_parts(parts, RememberedMap(to_seed) if others else to_seed, key)
     to_seed.check_all_met()
     return [*zip(parts.values(), summaries, strict=True)]

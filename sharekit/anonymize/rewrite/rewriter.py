@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from sharekit.anonymize.remembered import Pseudonyms
 from sharekit.anonymize.rewrite import patch, policy, strip
 from sharekit.anonymize.rewrite.policy import Policy
 from sharekit.anonymize.rewrite.strict import Disguise
@@ -74,7 +75,7 @@ class Rewriter:
             for release in releases:
                 release.write(data)
 
-        mapped = [{width: _Pseudonyms(width) for width in _SITES} for _ in releases]
+        mapped = [{width: Pseudonyms(width) for width in _SITES} for _ in releases]
         for size in self._stripped(write_to_all, "Rewriting packets"):
             known = {width: len(table) for width, table in self._tables.items()}
             numbers = self._number_addresses()
@@ -167,7 +168,7 @@ class Rewriter:
         follows &= addresses.classify(real[groups]) == addresses.Class.SOLICITED_NODE
         pseudonyms[groups[follows], 13:] = pseudonyms[hosts[follows], 13:]
 
-    def _patch(self, numbers: dict[int, Integers], pseudonyms: dict[int, "_Pseudonyms"]) -> None:
+    def _patch(self, numbers: dict[int, Integers], pseudonyms: dict[int, Pseudonyms]) -> None:
         for width, which in _SITES.items():
             flat = pseudonyms[width].rows.reshape(-1)
             patch.write_addresses(self._out, self._list(which), numbers[width], flat, width)
@@ -216,18 +217,3 @@ class Rewriter:
 def _tables_of(rules: Policy) -> tuple[Bytes, Integers]:
     """Building them takes longer than rewriting a small file."""
     return rules.masks(), rules.sites()
-
-
-class _Pseudonyms:
-    """A growing array whose rows line up with an AddressTable's."""
-
-    def __init__(self, width: int) -> None:
-        self.rows = self._room = np.empty((0, width), np.uint8)
-
-    def extend(self, new: Bytes) -> None:
-        known, total = len(self.rows), len(self.rows) + len(new)
-        if total > len(self._room):
-            self._room = np.empty((2 * total, new.shape[1]), np.uint8)
-            self._room[:known] = self.rows
-        self._room[known:total] = new
-        self.rows = self._room[:total]

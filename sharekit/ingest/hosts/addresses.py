@@ -89,9 +89,19 @@ def embed_ipv4(addresses: Addresses) -> Selection:
 
 def within(addresses: Addresses, networks: str) -> Selection:
     """Which addresses lie in any of the space-separated CIDR blocks."""
-    found = np.zeros(len(addresses), np.bool_)
+    found: Selection = _first_bytes(networks)[addresses[:, 0]]
+    if found.any():
+        blocks, some = _parse_networks(networks), addresses[found]
+        found[found] = np.any([_start_with(some, start, bits) for start, bits in blocks], axis=0)
+    return found
+
+
+@functools.cache
+def _first_bytes(networks: str) -> Selection:
+    """Few addresses get past this test, which matters for files of a few packets."""
+    found = np.zeros(256, np.bool_)
     for start, bits in _parse_networks(networks):
-        found |= _start_with(addresses, start, bits)
+        found[start[0] : start[0] + (256 >> min(bits, 8))] = True
     return found
 
 
