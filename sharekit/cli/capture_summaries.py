@@ -105,7 +105,7 @@ def of_multiview(result: MultiviewResult) -> str:
     if result.link_types > 1:
         mixed = (
             f"the captures have {result.link_types} link types. Wireshark and tshark read such "
-            "views, but tcpdump and Zeek do not; for those, make a bundle for each link type."
+            "views. For tools built on libpcap, such as tcpdump, make a bundle for each link type."
         )
         lines.append(_item("Note", mixed))
     return "\n".join(lines)

@@ -5,7 +5,8 @@ import select
 import time
 
 # Both hold the named pipe `alive` open, so its reader sees when the last of them has gone.
-LINGERING = "sh -c 'exec 3>alive; sleep 300 & echo >&3; wait' {}"
+# `seq` prints more than a pipe holds, and so waits until sharekit is reading.
+LINGERING = "sh -c 'exec 3>alive; sleep 300 & seq 99999; echo >&3; wait' {}"
 
 
 def started(folder, process):

@@ -89,6 +89,14 @@ def test_anonymize(cluster, captures, tables, monkeypatch, options, loses):
     assert not any(file.ambiguities for file in expected[1].files)
 
 
+def test_workers_read_the_owners_schema(cluster, tables):
+    sharekit.schema(tables[0], output="own.toml")
+    options = {"key": "key", "schema": "own.toml", "blank": "bytes"}
+    expected = sharekit.anonymize(tables, "out", **options), taken("out")
+    made = sharekit.anonymize(tables, "out", scheduler=cluster.address, **options)
+    assert (made, taken("out")) == expected
+
+
 def test_collision_between_two_workers_files_stops_the_run(cluster):
     (host,) = PrefixCipher.cryptopan(KEY).reverse(from_text(["127.0.0.1"], 4))
     for name, source in (("a", to_text(host)), ("b", "127.0.0.1")):
