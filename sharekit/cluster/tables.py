@@ -19,7 +19,7 @@ Bucket = Sequence[Load[pa.Table]]
 """A piece of each part, in the parts' order."""
 
 
-def keep_tables(shelf: Shelf, tables: Sequence[pa.Table]) -> list[Load[pa.Table]]:
+def _keep_tables(shelf: Shelf, tables: Sequence[pa.Table]) -> list[Load[pa.Table]]:
     """They share their columns and one file, from which each can be read alone."""
     if shelf.folder is None:
         return list(map(at_hand, tables))
@@ -35,8 +35,8 @@ def write_tables(file: BinaryIO, tables: Sequence[pa.Table]) -> None:
             writer.write_batch(pa.record_batch(columns, schema=table.schema))
 
 
-def read_table(source: Path | bytes, index: int = 0) -> pa.Table:
-    with pa.BufferReader(source) if isinstance(source, bytes) else pa.OSFile(str(source)) as file:
+def read_table(path: Path, index: int = 0) -> pa.Table:
+    with pa.OSFile(str(path)) as file:
         reader = pa.ipc.open_file(file, options=pa.ipc.IpcReadOptions(use_threads=False))
         return pa.Table.from_batches([reader.get_batch(index)])
 
@@ -64,7 +64,7 @@ def regrouped(
             buckets = (hashes_of(table) % np.uint64(count)).astype(np.min_scalar_type(count))
             ends = np.bincount(buckets, minlength=count).cumsum()
             table = table.take(np.argsort(buckets, kind="stable"))
-            return keep_tables(shelf, [table[start:end] for start, end in pairwise([0, *ends])])
+            return _keep_tables(shelf, [table[start:end] for start, end in pairwise([0, *ends])])
 
         pieces = zip(*parts.each(deal), strict=True)
         yield Parts(list(map(at_hand, pieces)), parts.site)

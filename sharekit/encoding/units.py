@@ -85,7 +85,7 @@ def _grouped(bucket: Bucket, *, keeps_start: bool) -> RowPart:
     keys = pa.chunked_array([_keys_of(load()).dictionary_encode() for load in bucket])
     pieces = [own.indices.to_numpy() for own in keys.unify_dictionaries().chunks]
     units = np.concatenate(pieces)
-    ranks = pd.Series(units).groupby(units).cumcount().to_numpy(np.int64)
+    ranks: Ints = pd.Series(units).groupby(units).cumcount().to_numpy().astype(np.int64)
     sizes = np.bincount(units)[units]
     kept = ranks < MAX_UNIT_ROWS if keeps_start else evenly_spread(ranks, sizes, MAX_UNIT_ROWS)
     masks = np.split(kept, np.cumsum(list(map(len, pieces)))[:-1])

@@ -28,13 +28,13 @@ from sharekit.ingest.formats.json_lines import (
 from sharekit.ingest.formats.lines import line_blocks, unpacked
 from sharekit.ingest.formats.reading import HEAD_LINES, Reading, TextChunk
 from sharekit.ingest.formats.separated import read_separated
-from sharekit.ingest.formats.spool import Spool
 from sharekit.ingest.formats.zeek import is_zeek, read_zeek
 from sharekit.ingest.header import Expectation
 from sharekit.ingest.layout import Layout, MismatchError, known_extension
 from sharekit.ingest.matching import NO_SCHEMA, column_called, match
 from sharekit.ingest.premises import Premise
 from sharekit.ingest.schema import Schema, builtin_schemas, load_schema
+from sharekit.ingest.spool import Spool
 from sharekit.ingest.writer import OutputColumn
 
 Source = str | Path | pd.DataFrame | Sequence[str | Path]
@@ -209,11 +209,11 @@ def _read_file(
     if is_arff(first):
         return read_arff(first, rest)
     if is_json(first):
-        return read_json(chain([first], rest, *map(_json_lines, later)), choose_keys, stack)
+        return read_json(chain([first], rest, *map(_json_lines, later)), choose_keys)
     if path.is_file():
         return read_separated(first, rest, _blocks_again(path), expected)
     # A pipe cannot be opened twice.
-    spool = Spool((pa.table({"lines": block}) for block in rest), stack)
+    spool = Spool(pa.table({"lines": block}) for block in rest)
     rest, spare = ((table["lines"].combine_chunks() for table in spool) for _ in range(2))
     return read_separated(first, rest, chain([first], spare), expected)
 

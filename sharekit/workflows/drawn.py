@@ -79,7 +79,8 @@ class DrawnSeries:
         self._totals: tuple[int, int] | None = None
 
     def __iter__(self) -> Iterator["Block"]:
-        held, count, records = [], 0, 0
+        held: list[Block] = []
+        count = records = 0
         for block in self._held or self._draw_all():
             count, records = count + len(block.lengths), records + len(block.records)
             held = [*held, block] if records <= _HELD_RECORDS else []

@@ -11,10 +11,10 @@ from sharekit.encoding.rows import PrivateRows
 from sharekit.encoding.sampled import read_sample, sample_of
 from sharekit.errors import InputError
 from sharekit.evaluate.report import Check, Evaluation
-from sharekit.evaluate.tables.all_rows import LIMIT
 from sharekit.evaluate.tables.guarantee import Claim
 from sharekit.evaluate.tables.rows import MIN_ROWS
 from sharekit.ingest.formats.reading import TextChunk
+from sharekit.ingest.gathered import TextTable
 from sharekit.ingest.table import Table
 from sharekit.progress import Progress
 from sharekit.synth.fit import Fitted
@@ -47,15 +47,22 @@ class Split:
 
     def evaluate(self, release: Release, progress: Progress) -> Evaluation:
         # Its libraries take a second to load.
+        from sharekit.evaluate.tables.all_rows import LIMIT
         from sharekit.workflows.evaluate_table import evaluate_table
 
-        real = sample_of(partial(self._opened, self.training, self.table.name), LIMIT)
+        def frame(rows: PrivateRows, name: str, like: Frame | None) -> Frame:
+            table = replace(self.table, name=name, schema=(like or rows).schema)
+            return sample_of(partial(_opened, table, rows), LIMIT, like, progress=progress)
+
+        real = frame(self.training, self.table.name, None)
         written = release.files[0] if release.files[1:] else release.table
-        frames = {"real": real, "release": read_sample(written, LIMIT, like=real)}
-        name = f"set aside from {self.table.name}"
-        holdout = sample_of(partial(self._opened, self.holdout, name, real), LIMIT, real)
-        if len(holdout.values) >= MIN_ROWS:
-            frames["holdout"] = holdout
+        frames = {
+            "real": real,
+            "release": read_sample(written, LIMIT, like=real, progress=progress),
+            "holdout": frame(self.holdout, f"set aside from {self.table.name}", real),
+        }
+        if frames["holdout"].total_rows < MIN_ROWS:
+            del frames["holdout"]
         claim = Claim.model_validate(release.statement)
         if claim.series and claim.series.column is not None:
             from sharekit.workflows.evaluate_series import evaluate_series
@@ -66,13 +73,15 @@ class Split:
             )
         return evaluate_table(frames, claim=claim, min_accuracy=None, progress=progress)
 
-    def _opened(
-        self, rows: PrivateRows, name: str, like: Frame | None = None
-    ) -> AbstractContextManager[Table]:
-        texts = (part.text for part in rows.parts)
-        chunks = (TextChunk([c.cells() for c in t.columns.values()], t.damaged) for t in texts)
-        schema = rows.schema if like is None else like.schema
-        return nullcontext(replace(self.table, name=name, schema=schema, chunks=chunks))
+
+def _opened(table: Table, rows: PrivateRows) -> AbstractContextManager[Table]:
+    """The table with these rows alone, and no text of any other."""
+
+    def chunk(text: TextTable) -> TextChunk:
+        cells = (column.texts.take(column.indices) for column in text.columns.values())
+        return TextChunk([own.dictionary_encode() for own in cells], text.damaged)
+
+    return nullcontext(replace(table, chunks=(chunk(part.text) for part in rows.parts)))
 
 
 def set_aside(real: RealTable) -> Split:

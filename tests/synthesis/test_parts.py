@@ -1,6 +1,8 @@
 """A table that does not fit in memory is counted in parts, with the same result."""
 
 import errno
+import importlib
+import re
 import stat
 
 import numpy as np
@@ -10,6 +12,8 @@ import pytest
 import sharekit
 from sharekit.encoding import units
 from sharekit.encoding.frame import read_frame
+from sharekit.encoding.sampled import Limit
+from sharekit.evaluate.tables import all_rows
 from sharekit.ingest import gathered
 from sharekit.ingest.formats import columnar, lines
 from sharekit.privacy import records
@@ -130,3 +134,24 @@ def test_series_that_are_too_many_to_hold_are_drawn_again_alike(tmp_path, monkey
     assert release.rows == len(written)
     assert release.statement["data"]["series"]["count"] == written["session"].nunique()
     assert list(release.table["load"]) == list(written["load"])
+
+
+def test_a_draft_covers_the_rows_that_its_sample_misses(monkeypatch):
+    table = FLOWS.assign(level=1.0, zone="usual")
+    table.loc[1_234, ["level", "zone"]] = [-2_345.678, "rare"]
+    expected = sharekit.schema(table)
+    in_small_parts(monkeypatch)
+    workflow = importlib.import_module("sharekit.workflows.schema")
+    monkeypatch.setattr(workflow, "_TYPED_BY", Limit(rows=100, cells=0))
+    assert sharekit.schema(table).text == expected.text
+    level, zone = (expected.schema.columns[name] for name in ("level", "zone"))
+    assert (level.low, level.decimals, zone.values) == (-10_000, 3, ("rare", "usual"))
+
+
+def test_a_report_takes_its_rows_from_every_part(tmp_path, monkeypatch):
+    in_small_parts(monkeypatch)
+    monkeypatch.setattr(all_rows, "LIMIT", Limit(rows=900, cells=0))
+    options = {"recipe": "classes", "unit": "src_ip", "report": tmp_path / "report.html"}
+    inputs = sharekit.synth(FLOWS, epsilon=6.7, rows=300, **options).evaluation.inputs
+    real, held = (int(re.sub(r"\D", "", inputs[role])) for role in ("real", "holdout"))
+    assert (real + held, held % 2) == (len(FLOWS), 0)

@@ -6,7 +6,6 @@ A cell is a value's JSON text, but a string is without quotes unless it would pa
 import json
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -15,10 +14,10 @@ import numpy as np
 import pyarrow as pa
 
 from sharekit.ingest.formats.reading import HEAD_LINES, Reading, TextChunk
-from sharekit.ingest.formats.spool import Spool
 from sharekit.ingest.layout import Layout, MismatchError
 from sharekit.ingest.matching import check_width
 from sharekit.ingest.patterns import Mask, found
+from sharekit.ingest.spool import Spool
 
 LITERAL = r'-?(?:0|[1-9][0-9]*)(?:\.[0-9]+)?(?:[eE][+-]?[0-9]+)?|true|false|null|(?s:[\[{"].*)'
 # Joins the keys that lead to a nested value.
@@ -83,9 +82,7 @@ def is_json(first: pa.StringArray) -> bool:
     return 2 * sum(bool(re.match(r'\{\s*["}]', line)) for line in head) > len(head)
 
 
-def read_json(
-    blocks: Iterable[pa.StringArray], choose_keys: ChooseKeys, stack: ExitStack
-) -> Reading:
+def read_json(blocks: Iterable[pa.StringArray], choose_keys: ChooseKeys) -> Reading:
     skipped_lines: list[int] = []
 
     def parsed(block: pa.StringArray) -> pa.Table:
@@ -93,7 +90,7 @@ def read_json(
         skipped_lines.append(len(block) - len(lines))
         return _shapes_and_values(lines)
 
-    spool = Spool(map(parsed, blocks), stack)
+    spool = Spool(map(parsed, blocks))
 
     def objects() -> Iterator[Objects]:
         return (Objects(*(own.combine_chunks() for own in table.columns)) for table in spool)
