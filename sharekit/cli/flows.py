@@ -9,7 +9,7 @@ import typer
 
 import sharekit
 from sharekit.cli.console import progress_bars, say
-from sharekit.cli.shared_options import Scheduler
+from sharekit.cli.shared_options import Scheduler, offering
 
 if TYPE_CHECKING:
     from sharekit.workflows.flows import FlowsResult
@@ -38,7 +38,9 @@ def flows(
     features: Annotated[
         str,
         typer.Option(
-            metavar="standard|kdd", help="kdd gives the 28 features of NSL-KDD that headers can."
+            metavar="standard|kdd",
+            autocompletion=offering("standard", "kdd"),
+            help="kdd gives the 28 features of NSL-KDD that headers can.",
         ),
     ] = "standard",
     labels: Annotated[

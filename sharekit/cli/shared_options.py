@@ -1,8 +1,15 @@
 """Options that several commands have."""
 
+from collections.abc import Callable
 from typing import Annotated
 
 import typer
+
+
+def offering(*choices: str) -> Callable[[], list[str]]:
+    """For the shell's completion alone. The library checks the value, and words the error."""
+    return lambda: list(choices)
+
 
 Label = Annotated[
     str | None, typer.Option(metavar="COL", help="The label's heading, if it is unusual.")

@@ -7,6 +7,7 @@ import typer
 
 import sharekit
 from sharekit.cli.console import progress_bars, say
+from sharekit.cli.shared_options import offering
 from sharekit.studies import STUDIES
 
 
@@ -15,7 +16,12 @@ def register(app: typer.Typer) -> None:
 
 
 def study(
-    name: Annotated[str, typer.Argument(metavar="NAME", help=f"{', '.join(STUDIES)}.")],
+    name: Annotated[
+        str,
+        typer.Argument(
+            metavar="NAME", help=f"{', '.join(STUDIES)}.", autocompletion=offering(*STUDIES)
+        ),
+    ],
     data: Annotated[Path, typer.Option(metavar="DIR", help="The folder of public data sets.")],
     output: Annotated[
         Path | None,

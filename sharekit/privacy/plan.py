@@ -4,8 +4,6 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-import dp_accounting
-
 from sharekit.errors import UsageError
 
 DEFAULT_DELTA = 1e-6
@@ -71,6 +69,7 @@ class Plan:
     @classmethod
     def calibrate(cls, budget: Budget, queries: Sequence[Query]) -> "Plan":
         """The least noise, in the queries' proportions, that the PLD accountant admits."""
+        import dp_accounting  # It takes half a second, and most commands only read a statement.
 
         def steps_for(mu: float) -> tuple[Step, ...]:
             return tuple(
@@ -108,6 +107,8 @@ class Plan:
 
 def spent_epsilon(steps: Sequence[Step], delta: float, *, resolution: float = 1.0) -> float:
     """An upper bound on ε under add-or-remove adjacency. `resolution` is ε's rough size."""
+    import dp_accounting
+
     accountant = dp_accounting.pld.PLDAccountant(
         dp_accounting.NeighboringRelation.ADD_OR_REMOVE_ONE,
         value_discretization_interval=1e-4 * resolution,

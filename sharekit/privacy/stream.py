@@ -4,9 +4,7 @@ import math
 import secrets
 
 import numpy as np
-from cryptography.hazmat.primitives.ciphers import Cipher, algorithms
 from numpy.typing import NDArray
-from scipy.special import ndtri
 
 # ChaCha20's block counter covers 256 GiB; a new key is drawn long before that.
 _BYTES_PER_KEY = 1 << 32
@@ -22,6 +20,8 @@ class SecureStream:
         return (top_bits + 0.5) * 2.0**-52
 
     def normal(self, count: int) -> NDArray[np.float64]:
+        from scipy.special import ndtri
+
         noise: NDArray[np.float64] = ndtri(self.uniform(count))
         return noise
 
@@ -59,5 +59,8 @@ class SecureStream:
         return np.frombuffer(self._cipher.update(bytes(8 * count)), dtype="<u8")
 
     def _rekey(self, key: bytes) -> None:
+        # Commands that draw no noise name this class too, and need neither library.
+        from cryptography.hazmat.primitives.ciphers import Cipher, algorithms
+
         self._cipher = Cipher(algorithms.ChaCha20(key, bytes(16)), mode=None).encryptor()
         self._bytes_drawn = 0

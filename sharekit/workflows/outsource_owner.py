@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 from pathlib import Path
 
 from sharekit.errors import UsageError
-from sharekit.files import atomic_write
+from sharekit.files import together
 from sharekit.outsource.declaration import declare
 from sharekit.outsource.events import Columns, Tally, count
 from sharekit.outsource.ledger import RoundLedger
@@ -163,9 +163,14 @@ def _statement_path(release: Path) -> Path:
 def _hand_out(book: RoundLedger, number: int, path: Path) -> OwnerReport:
     release = book.stored(number)
     statement = {"version": 1, **book.terms.guarantee(number).as_json()}
-    with atomic_write(_statement_path(path)) as file:
-        file.write(f"{json.dumps(statement, indent=2, ensure_ascii=False)}\n".encode())
-    with atomic_write(path) as file:
-        file.write(release)
+    try:
+        with together() as group:
+            with group.write(path) as file:
+                file.write(release)
+            with group.write(_statement_path(path)) as file:
+                file.write(f"{json.dumps(statement, indent=2, ensure_ascii=False)}\n".encode())
+    except BaseException as error:
+        error.add_note(f"Round {number} is in the ledger; the same command writes it at no cost.")
+        raise
     span, files = book.entries[number - 1].span, (path, _statement_path(path))
     return replace(_next_round(book), round=number, span=span, files=files)

@@ -20,12 +20,10 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
-import llvmlite.binding as llvm
 import numpy as np
-import platformdirs
 
 from sharekit.errors import OutputError
-from sharekit.files import atomic_write
+from sharekit.files import atomic_write, cache_folder
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 # For each argument, an array's element type and number of dimensions, or None for an integer.
@@ -90,6 +88,8 @@ def _jitted(function: Callable[..., Any]) -> Any:
 
 @functools.cache
 def _load(function: Callable[..., Any], signature: Signature, results: int) -> Any:
+    import llvmlite.binding as llvm
+
     # Every file that a kernel may use counts, so an upgrade never runs yesterday's dissector.
     sources = [_fingerprint(Path(file).parent) for file in (inspect.getfile(function), __file__)]
     identity = f"{sources} {function.__module__} {signature} {llvm.get_process_triple()}"
@@ -110,7 +110,7 @@ def _load(function: Callable[..., Any], signature: Signature, results: int) -> A
 
 def _cached(name: str, build: Callable[[], bytes]) -> bytes:
     """The user's cache serves a read-only install too. Without one, each run compiles."""
-    path = platformdirs.user_cache_path("sharekit") / "kernels" / name
+    path = cache_folder() / "kernels" / name
     with contextlib.suppress(OSError):
         stored = path.read_bytes()
         checksum, code = stored[:32], stored[32:]
@@ -129,6 +129,7 @@ def _compile(function: Callable[..., Any], signature: Signature, results: int) -
 
     Empty if the code still calls into numba, which must then run the kernel itself.
     """
+    import llvmlite.binding as llvm
     import numba
 
     parameters, arguments = {"results": numba.types.CPointer(numba.int64)}, []
@@ -162,6 +163,8 @@ def _compile(function: Callable[..., Any], signature: Signature, results: int) -
 
 def _target_machine() -> Any:
     """For any processor of this kind, since machines may share a home folder."""
+    import llvmlite.binding as llvm
+
     llvm.initialize_native_target()
     llvm.initialize_native_asmprinter()
     return llvm.Target.from_triple(llvm.get_process_triple()).create_target_machine(jit=True)
