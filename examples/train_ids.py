@@ -34,7 +34,7 @@ the owner made the release from those very rows.
 
 def labelled_rows(dataset, name):
     if dataset.labels is None:
-        sys.exit(f"error: {name} has no label column; name it with --label")
+        sys.exit(f"error: {name} has no labelled row; --label names an unusual heading")
     known = dataset.labels["label"].notna()
     return dataset.features[known].replace([np.inf, -np.inf], np.nan), dataset.labels[known]
 

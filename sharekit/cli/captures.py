@@ -48,7 +48,7 @@ def keygen(
 def anonymize(
     inputs: Annotated[
         list[str],
-        typer.Argument(metavar="INPUT", help="Captures or flow tables; - for a piped capture."),
+        typer.Argument(metavar="INPUT...", help="Captures or flow tables; - for a piped capture."),
     ],
     key: Annotated[Path, typer.Option(metavar="KEYFILE", help="A file from `sharekit keygen`.")],
     output: Annotated[

@@ -24,7 +24,7 @@ def register(app: typer.Typer) -> None:
 def flows(
     traces: Annotated[
         list[str],
-        typer.Argument(metavar="TRACE", help="pcap or pcapng, plain or gzipped; - for a pipe."),
+        typer.Argument(metavar="TRACE...", help="pcap or pcapng, plain or gzipped; - for a pipe."),
     ],
     output: Annotated[
         str | None,

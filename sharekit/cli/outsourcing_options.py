@@ -17,7 +17,7 @@ def output(default: str) -> Any:
 Ledger = Annotated[Path, typer.Argument(metavar="LEDGER", help="The owner's ledger.")]
 State = Annotated[Path, typer.Argument(metavar="STATE", help="The analyst's state.")]
 Data = Annotated[
-    list[Path], typer.Argument(metavar="DATA", help="Captures, flow tables or CSVs of events.")
+    list[Path], typer.Argument(metavar="DATA...", help="Captures, flow tables or CSVs of events.")
 ]
 
 Series = Annotated[

@@ -21,7 +21,7 @@ Rows = Annotated[
     typer.Option(metavar="N", help="Rows to write. Default: a noisy count of the real ones."),
 ]
 Tables = Annotated[
-    list[Path], typer.Argument(metavar="DATA", help="The real table, in one file or several.")
+    list[Path], typer.Argument(metavar="DATA...", help="The real table, in one file or several.")
 ]
 _OUTPUT_HELP = (
     "The table to write. Its extension can choose .csv, .tsv, .arff, .parquet, .log (Zeek) or "
@@ -40,7 +40,7 @@ def synth(
     data: Annotated[
         list[Path],
         typer.Argument(
-            metavar="DATA", help="The real table or capture: files, or a Parquet folder."
+            metavar="DATA...", help="The real table or capture: files, or a Parquet folder."
         ),
     ],
     epsilon: Annotated[
