@@ -42,7 +42,7 @@ class Shelf:
         except OSError as error:
             raise OutputError(
                 f"cannot write temporary files in {self.folder}: {error.strerror}; a large table "
-                "needs room there for about twice its size as text"
+                "needs room there for up to three times its size as text"
             ) from error
         return path
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from sharekit.cluster.parts import Load, Parts, Shelf, Site
 from sharekit.encoding.fingerprint import content_hash, row_hash_sum
-from sharekit.encoding.units import MAX_VOTING_ROWS, RowPart, by_unit, keep_part
+from sharekit.encoding.units import MAX_UNIT_ROWS, MAX_VOTING_ROWS, RowPart, by_unit, keep_part
 from sharekit.errors import InputError, UsageError
 from sharekit.ingest.columns import Identifier, retyped
 from sharekit.ingest.formats.reading import TextChunk
@@ -56,6 +56,18 @@ class PrivateRows:
     def max_voting_rows(self) -> int:
         return 1 if self.unit_column is None else MAX_VOTING_ROWS
 
+    def notes(self) -> list[str]:
+        """Exact, so for the owner's eyes only."""
+        notes = self.lines.notes()
+        if self.unit_column is not None:
+            kept = sum(self.parts.each(lambda part: len(part.units)))
+            if left_out := self.lines.records - self.lines.damaged - kept:
+                notes.append(
+                    f"{left_out:,} row(s) were left out, as one value of {self.unit_column} is "
+                    f"represented by at most {MAX_UNIT_ROWS:,}."
+                )
+        return notes
+
     def coins(self, ledger: Ledger, share: float) -> list[Mask]:
         """For each part, which of its units to set aside. Tossed here, so no job tosses again."""
         counts = self.parts.each(lambda part: int(part.units.max(initial=-1)) + 1)
@@ -81,7 +93,7 @@ def read_rows(
     site: Site | None = None,
     progress: Progress = silent,
 ) -> PrivateRows:
-    """The first files are read here, where they are open already, and the others by the workers."""
+    """The table's open chunks are read here, and the files that it left for later by workers."""
     schema, site = table.schema, site or Site()
     name = (
         None if unit is None else _unit_column(table, unit, "--series" if is_series else "--unit")

@@ -102,7 +102,7 @@ def read_real(
             site=spending.site,
             progress=progress,
         )
-    notes = [*table.notes, *real.lines.notes()]
+    notes = [*table.notes, *real.notes()]
     if given and (drafted := [name for name, c in given.columns.items() if not c.public]):
         notes.append(
             f"The schema's entries that are not public were ignored: {', '.join(drafted)}."

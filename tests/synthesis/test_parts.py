@@ -66,6 +66,7 @@ def test_a_giant_unit_keeps_the_same_rows_whatever_lies_between(
         places = pd.Series(part.text.columns["packets"].cells().to_pylist()).astype(int)
         found += places.groupby(part.units).agg(list).tolist()
     assert sorted(found, key=len) == [[0], [0, 1], [0, 1, 2], list(kept)]
+    assert private_rows(table, "host").notes()[0].startswith("85 row(s) were left out")
 
 
 def test_the_real_rows_wait_in_a_private_folder_that_a_full_disk_does_not_leave(
