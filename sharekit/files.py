@@ -9,7 +9,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import BinaryIO
 
-from sharekit.errors import OutputError
+from sharekit import irreplaceable
+from sharekit.errors import OutputError, UsageError
 
 
 @dataclass
@@ -30,7 +31,7 @@ _journal: Journal | None = None
 
 
 def check_outputs(outputs: Iterable[Path], *, inputs: Iterable[Path] = ()) -> None:
-    """Refuse, before any work is done, outputs that are unwritable or would replace an input."""
+    """Refuse, before any work, outputs that cannot be made or would replace an input or a key."""
     taken = dict.fromkeys(inputs, "an input")
     for path in outputs:
         try:
@@ -39,6 +40,8 @@ def check_outputs(outputs: Iterable[Path], *, inputs: Iterable[Path] = ()) -> No
                     raise OutputError(f"{path} is also {role}; choose another name for the output")
             if path.exists() and not path.is_file():
                 raise OutputError(f"{path} is a folder or a device; give the name of a file")
+            if path.exists() and (kind := irreplaceable.kind_of(path)):
+                raise OutputError(f"{path} holds {kind}; choose another name for the output")
             probe = _partial(path)
             probe.touch(exist_ok=False)
             probe.unlink()
@@ -130,6 +133,12 @@ def journal() -> Iterator[Journal]:
         _journal = None
         for partial in opened.partials:
             _remove(partial)
+
+
+def file_path(name: str | Path | None) -> Path | None:
+    if isinstance(name, str) and name.endswith(("/", os.sep)):
+        raise UsageError(f"{name} names a folder; give the name of a file")
+    return None if name is None else Path(name)
 
 
 def state_folder() -> Path:

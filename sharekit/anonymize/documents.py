@@ -14,6 +14,7 @@ from typing import Any
 from sharekit.errors import InputError
 
 VERSION = 1
+MANIFEST, RECEIPT = "manifest.json", "receipt.json"
 _HEAD_BYTES = 256
 _DIGEST = re.compile("[0-9a-f]{64}")
 

@@ -8,14 +8,13 @@ from pathlib import Path
 from typing import Any, Self
 
 from sharekit.anonymize import documents
-from sharekit.anonymize.documents import Document
+from sharekit.anonymize.documents import MANIFEST, RECEIPT, Document
 from sharekit.anonymize.keys import KEY_BYTES, derive
 from sharekit.anonymize.migration import FAMILY_NAMES, SHORTEST_PREFIX, Migration
 from sharekit.anonymize.shuffles import FAMILIES, MAX_VIEWS, SEED_BYTES, Settings
 from sharekit.errors import InputError
 from sharekit.ingest.hosts.addresses import from_bytes
 
-MANIFEST, RECEIPT = "manifest.json", "receipt.json"
 CAPTURE_ENDING = ".pcap"
 _TABLE_ENDINGS = (".csv", ".tsv", ".log", ".jsonl", ".arff", ".parquet")
 BUNDLE_FIX = "give the folder that `sharekit multiview` wrote, or ask its owner for a fresh copy"

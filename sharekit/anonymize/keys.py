@@ -1,26 +1,23 @@
 """Key files: 64 hex digits, which are Crypto-PAn's 32 bytes."""
 
 import hmac
-import re
 from pathlib import Path
 
 from sharekit.errors import InputError
+from sharekit.irreplaceable import HEAD_BYTES, KEY_FILE
 
 KEY_BYTES = 32
-MAX_KEY_FILE_BYTES = 1024
-# Editors add a byte-order mark and line ends.
-_KEY_FILE = re.compile(rb"(?:\xef\xbb\xbf)?\s*([0-9a-fA-F]{64})\s*")
 
 
 def parse_key(content: bytes) -> bytes | None:
-    match = _KEY_FILE.fullmatch(content)
+    match = KEY_FILE.fullmatch(content)
     return bytes.fromhex(match[1].decode()) if match else None
 
 
 def read_key(path: Path) -> bytes:
     try:
         with path.open("rb") as file:
-            key = parse_key(file.read(MAX_KEY_FILE_BYTES))
+            key = parse_key(file.read(HEAD_BYTES))
     except OSError as error:
         # Someone may have typed the key itself where its file's name belongs.
         name = "given" if parse_key(str(path).encode(errors="replace")) else path

@@ -6,11 +6,11 @@ from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
-from sharekit.anonymize import documents, exchange, keys
+from sharekit.anonymize import documents
 from sharekit.anonymize.writing import STANDARD_OUTPUT, blamed_on
 from sharekit.errors import InputError, OutputError, UsageError
 from sharekit.files import check_outputs
-from sharekit.ingest.capture import envelope, reader
+from sharekit.irreplaceable import HEAD_BYTES
 
 _CAPTURE_SUFFIX = re.compile(r"(\.(pcapng|pcap|cap|dmp))?(\.gz)?$", re.IGNORECASE)
 
@@ -47,29 +47,19 @@ def check_releases(
             raise OutputError(f"two inputs would both be written to {path}; rename one of them")
         taken.add(identity)
         check_outputs([path], inputs=sources.get(identity, ()))
-        if not path.exists():
-            continue
-        if holds_secret(path):
-            raise OutputError(f"{path} holds a key or a secret; choose another name for the output")
-        with blamed_on(path):
-            head = reader.unpacked_head(path)
-        if not force and reader.starts_a_capture(head) and (text or not envelope.is_own(head)):
+        if not force and path.exists() and holds_capture(path, counting_own=text):
             what = "and the output is text" if text else "that sharekit did not write"
             raise OutputError(
                 f"{path} is a capture {what}; choose another -o, or add --force to replace it"
             )
 
 
-def holds_secret(path: Path) -> bool:
-    with blamed_on(path), path.open("rb") as file:
-        head = file.read(keys.MAX_KEY_FILE_BYTES)
-    return bool(keys.parse_key(head)) or documents.declares(head, "secret")
+def holds_capture(path: Path, *, counting_own: bool = False) -> bool:
+    from sharekit.ingest.capture import envelope, reader  # `keygen` needs no numpy.
 
-
-def is_foreign_capture(path: Path) -> bool:
     with blamed_on(path):
         head = reader.unpacked_head(path)
-    return reader.starts_a_capture(head) and not envelope.is_own(head)
+    return reader.starts_a_capture(head) and (counting_own or not envelope.is_own(head))
 
 
 def check_outside_bundles(path: Path) -> None:
@@ -79,9 +69,9 @@ def check_outside_bundles(path: Path) -> None:
     for folder in (Path(os.path.realpath(path.parent)) / path.name).parents:
         with (
             suppress(InputError),
-            documents.open_plain_file(folder / exchange.MANIFEST, "") as file,
+            documents.open_plain_file(folder / documents.MANIFEST, "") as file,
         ):
-            if documents.declares(file.read(keys.MAX_KEY_FILE_BYTES), "manifest"):
+            if documents.declares(file.read(HEAD_BYTES), "manifest"):
                 raise OutputError(
                     f"{path} is for the owner only, but would be inside the bundle {folder}, "
                     "which goes to the analyst; choose a place outside it"

@@ -8,7 +8,7 @@ import typer
 
 import sharekit
 from sharekit.cli.console import progress_bars, say
-from sharekit.cli.shared_options import Header, Label, Scheduler
+from sharekit.cli.shared_options import Header, Label, Scheduler, offering
 from sharekit.cli.verdict import give_verdict
 from sharekit.errors import UsageError
 from sharekit.workflows.evaluate_capture import is_capture_release
@@ -85,6 +85,7 @@ def synth(
         typer.Option(
             metavar="NAME",
             help="default, paper (a Wasserstein GAN from scratch), or one stage: classes, gan.",
+            autocompletion=offering("default", "paper", "classes", "gan"),
         ),
     ] = "default",
     save_model: Annotated[

@@ -224,11 +224,9 @@ class Release(_Round):
 
 
 def refuse_to_replace_records(outputs: Iterable[Path]) -> None:
-    """Findings and figures never take the place of a ledger, an analyst's state or a message."""
+    """Findings and figures never take the place of an analyst's state or a message."""
     for path in filter(Path.exists, outputs):
-        if (head := _read(path, 256)).startswith((b"SQLite format", b"PK\x03\x04")) or _kind_in(
-            head
-        ):
+        if (head := _read(path, 256)).startswith(b"PK\x03\x04") or _kind_in(head):
             raise OutputError(f"{path} exists and may be part of an exchange; choose another name")
 
 

@@ -5,7 +5,6 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import lambertw
 
 from sharekit.errors import UsageError
 from sharekit.privacy.laplace import Integers
@@ -57,4 +56,6 @@ class Sampler:
 
 
 def _lower_lambert(value: float) -> float:
+    from scipy.special import lambertw  # The owner's commands do not need it.
+
     return float(lambertw(value, -1).real)

@@ -28,6 +28,8 @@ def transaction(path: Path, fix: str, *, create: bool = False) -> Iterator[sqlit
     except (OSError, sqlite3.Error) as error:
         if getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_BUSY:
             fix = "wait for the other sharekit command to end"
+        elif getattr(error, "sqlite_errorname", "").startswith(("SQLITE_FULL", "SQLITE_IOERR")):
+            fix = "nothing was changed; check that its disk works and has room"
         raise InputError(
             f"cannot use {path}: {getattr(error, 'strerror', error)}; {fix}"
         ) from error

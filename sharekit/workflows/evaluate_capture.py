@@ -59,6 +59,7 @@ def evaluate_capture(
 
 def open_bundle(folder: Path, originals: Sequence[Path]) -> tuple[Path, Bundle]:
     """Its seed, checked against its manifest, and what else is known of it."""
+    from sharekit import irreplaceable
     from sharekit.anonymize import documents, exchange, outputs
     from sharekit.evaluate.captures.hosts import Bundle
     from sharekit.ingest.capture.reader import unpacked_head
@@ -67,14 +68,14 @@ def open_bundle(folder: Path, originals: Sequence[Path]) -> tuple[Path, Bundle]:
     seed, settings = manifest.checked_seed(folder), manifest.settings
     files = {path for path in folder.rglob("*") if path.is_symlink() or not path.is_dir()} - {seed}
     # A manifest that was added to is one more file of unknown content.
-    if json.loads((folder / exchange.MANIFEST).read_bytes()) == json.loads(manifest.encode()):
-        files.remove(folder / exchange.MANIFEST)
+    if json.loads((folder / documents.MANIFEST).read_bytes()) == json.loads(manifest.encode()):
+        files.remove(folder / documents.MANIFEST)
 
     def is_private(path: Path) -> bool:
         return path.is_file() and (
-            outputs.holds_secret(path)
+            irreplaceable.kind_of(path) is not None
             or documents.declares(unpacked_head(path), "secret")
-            or outputs.is_foreign_capture(path)
+            or outputs.holds_capture(path)
             or any(filecmp.cmp(path, original, shallow=False) for original in originals)
         )
 

@@ -6,7 +6,15 @@ from dataclasses import dataclass
 from pathlib import Path
 from random import Random, SystemRandom
 
-from sharekit.anonymize import exchange, indistinguishability, lots, outputs, seeds, writing
+from sharekit.anonymize import (
+    documents,
+    exchange,
+    indistinguishability,
+    lots,
+    outputs,
+    seeds,
+    writing,
+)
 from sharekit.anonymize.keys import KEY_BYTES
 from sharekit.anonymize.lots import PathLike
 from sharekit.anonymize.migration import PREFIX_OPTIONS, SHORTEST_PREFIX, migrate
@@ -135,7 +143,7 @@ def _publish(
     seed: Path, manifest: exchange.Manifest, bundle: Path, owners: bytes, secret: Path
 ) -> None:
     """The secret is on disk before any manifest is, so that no bundle ever lacks it."""
-    staged = seed.with_name(exchange.MANIFEST)
+    staged = seed.with_name(documents.MANIFEST)
     try:
         writing.write_private(secret, owners)
         staged.write_bytes(manifest.encode())

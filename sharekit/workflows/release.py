@@ -1,7 +1,6 @@
 """A synthetic table with its statement: what `synth` and `sample` both produce."""
 
 import json
-import os
 import secrets
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -48,12 +47,6 @@ class Release:
 def check_rows(rows: int | None) -> None:
     if rows is not None and not (isinstance(rows, int | np.integer) and 1 <= rows <= MAX_ROWS):
         raise UsageError(f"rows must be an integer from 1 to {MAX_ROWS:,}, but is {rows!r}")
-
-
-def file_path(name: str | Path | None) -> Path | None:
-    if isinstance(name, str) and name.endswith(("/", os.sep)):
-        raise UsageError(f"{name} names a folder; give the name of a file")
-    return None if name is None else Path(name)
 
 
 def output_files(output: Path | None, model_path: Path | None = None) -> tuple[Path, ...]:

@@ -75,7 +75,7 @@ def reveal(
     ending = ".pcap" if all(are_captures) else next(iter(reports)).suffix
     stem = folder.resolve().name.removesuffix(".reports").removesuffix(".views")
     target = Path(output) if output is not None else Path(f"{stem}.revealed{ending}")
-    inputs = [secret, folder / exchange.RECEIPT, *reports]
+    inputs = [secret, folder / documents.RECEIPT, *reports]
     outputs.check_outside_bundles(target)
     outputs.check_releases([target], inputs=inputs, force=force, text=not all(are_captures))
 

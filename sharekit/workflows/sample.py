@@ -4,12 +4,12 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from sharekit.errors import UsageError
-from sharekit.files import check_outputs
+from sharekit.files import check_outputs, file_path
 from sharekit.progress import Progress, silent
 from sharekit.synth.conditions import condition
 from sharekit.synth.model import Model
 from sharekit.synth.model_file import read_model
-from sharekit.workflows.release import Release, check_rows, draw_release, file_path, output_files
+from sharekit.workflows.release import Release, check_rows, draw_release, output_files
 
 
 def sample(

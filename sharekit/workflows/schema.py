@@ -5,13 +5,12 @@ from pathlib import Path
 
 from sharekit.encoding.drafting import tally_for
 from sharekit.encoding.sampled import Limit, read_sample
-from sharekit.files import atomic_write, check_outputs
+from sharekit.files import atomic_write, check_outputs, file_path
 from sharekit.ingest.columns import Unknown, retyped
 from sharekit.ingest.draft import as_toml
 from sharekit.ingest.matching import NO_SCHEMA
 from sharekit.ingest.schema import Schema
 from sharekit.ingest.table import Source, open_table, paths_of
-from sharekit.workflows.release import file_path
 
 _TYPED_BY = Limit(rows=150_000, cells=6_000_000)
 

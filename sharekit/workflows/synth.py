@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 
 from sharekit.errors import OutputError, UsageError
-from sharekit.files import check_outputs
+from sharekit.files import check_outputs, file_path
 from sharekit.ingest.table import Source, folders_of, paths_of
 from sharekit.privacy.history import History
 from sharekit.privacy.plan import DEFAULT_DELTA, Budget
@@ -20,7 +20,7 @@ from sharekit.workflows.drawn import check_packet_output
 from sharekit.workflows.evaluate import check_report_outputs
 from sharekit.workflows.evaluate_capture import is_capture_release
 from sharekit.workflows.holdout import HOLDOUT_SHARE, Training, set_aside, vet
-from sharekit.workflows.release import Release, check_rows, draw_release, file_path, output_files
+from sharekit.workflows.release import Release, check_rows, draw_release, output_files
 from sharekit.workflows.spending import RealTable, Spending, open_site, read_real
 
 

@@ -99,8 +99,8 @@ def views(
         files |= zip(names, made.values(), strict=True)
         staged = writing.attempt(scratch)
         staged.write_bytes(Receipt(receipt.bundle, receipt.command_sha256, files).encode())
-        place([*zip(made, targets, strict=True), (staged, folder / exchange.RECEIPT)])
-    return ViewsResult(folder, tuple(targets), folder / exchange.RECEIPT, total, bool(command))
+        place([*zip(made, targets, strict=True), (staged, folder / documents.RECEIPT)])
+    return ViewsResult(folder, tuple(targets), folder / documents.RECEIPT, total, bool(command))
 
 
 def _views(seed: SeedTrace, numbers: range, workers: Workers) -> Iterator[dict[Path, str]]:
@@ -125,7 +125,7 @@ def _reports(
 def _continued_receipt(folder: Path, manifest: Manifest, command: list[str]) -> Receipt:
     """What the folder's receipt still vouches for, so that views can be done one at a time."""
     command_sha256 = documents.digest(command)
-    if not os.path.lexists(folder / exchange.RECEIPT):
+    if not os.path.lexists(folder / documents.RECEIPT):
         return Receipt(manifest.digest, command_sha256, {})
     earlier = Receipt.read(folder)
     if earlier.bundle != manifest.digest:
