@@ -134,7 +134,7 @@ class Frame:
                 if isinstance(column, Category):
                     seen = {*(columns[index].nominal_values or ()), *block[index].to_pylist()}
                     columns[index] = replace(columns[index], nominal_values=sorted(seen))
-        with atomic_write(path) as file:
+        with atomic_write(path, owner_only=True) as file:
             write_table(
                 file,
                 blocks(),

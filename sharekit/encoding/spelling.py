@@ -2,11 +2,11 @@
 
 import math
 from dataclasses import dataclass
+from statistics import NormalDist
 from typing import Literal, get_args
 
 import numpy as np
 from pydantic import Field
-from scipy.special import ndtri
 
 from sharekit.errors import InputError
 from sharekit.ingest.columns import Category, Document, Number, NumberStyle
@@ -106,7 +106,7 @@ def _is_borne_out(ledger: Ledger, premise: Premise, votes: NoisyCounts) -> bool:
     """A premise that needs proof, and falls short of its share, passes with a chance under δ."""
     against, in_favour = votes.counts
     lead = (1 - premise.share) * in_favour - premise.share * against
-    stds = -ndtri(ledger.plan.spent.delta / 2) if ledger.plan.spent else 0
+    stds = -NormalDist().inv_cdf(ledger.plan.spent.delta / 2) if ledger.plan.spent else 0
     margin = stds * votes.noise_std * math.hypot(premise.share, 1 - premise.share) + 1
     return bool(lead > (margin if premise.needs_proof else -margin))
 

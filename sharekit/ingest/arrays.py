@@ -35,7 +35,7 @@ class Arrays:
     def write(self, path: Path, kept: NDArray[np.bool_]) -> None:
         parts = zip(self.keys, (self.records, self.labels), strict=True)
         arrays: dict[str, Any] = {key: part[kept] for key, part in parts if part is not None}
-        with atomic_write(path) as file:
+        with atomic_write(path, owner_only=True) as file:
             np.savez_compressed(file, **arrays)
 
 
