@@ -113,8 +113,12 @@ def session_keys(lines: Sequence[str], session: str) -> list[str]:
         has_group = re.compile(session).groups > 0
         # Arrow's engine takes linear time whatever the pattern, which a model file may supply.
         texts = pa.array(lines, pa.large_string())
+        if not has_group:
+            # Ten times as fast, but it takes no group without a name.
+            matches = pc.extract_regex(texts, f"(?s)(?P<key>{session})")
+            return list(matches.flatten()[0].fill_null("").to_pylist())
         found = pc.replace_substring_regex(
-            texts, f"(?s)^.*?({session}).*$", r"\2" if has_group else r"\1", max_replacements=1
+            texts, f"(?s)^.*?({session}).*$", r"\2", max_replacements=1
         )
         return list(pc.if_else(pc.match_substring_regex(texts, session), found, "").to_pylist())
     except (re.error, pa.ArrowInvalid) as error:
