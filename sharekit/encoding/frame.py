@@ -1,7 +1,7 @@
 """A whole table as typed columns, exactly as it is. For the owner: nothing here is private."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
@@ -11,19 +11,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
 from numpy.typing import ArrayLike, NDArray
 
-from sharekit.encoding.cells import numbers_of
 from sharekit.encoding.kinds import KIND_COUNT, Kind, Parsed, type_of
 from sharekit.encoding.numbers import COMMA, NO_MARK, POINT, thousands_marks
-from sharekit.encoding.times import epoch_seconds, seconds_of
+from sharekit.encoding.values import values_of
 from sharekit.files import atomic_write
 from sharekit.ingest.columns import Category, Column, Identifier, Number, Timestamp, retyped
 from sharekit.ingest.gathered import LineCounts, TextColumn, TextTable, gather
 from sharekit.ingest.layout import Layout, compression_of
 from sharekit.ingest.matching import column_called
-from sharekit.ingest.schema import Schema, category_key, value_key
+from sharekit.ingest.schema import Schema, value_key
 from sharekit.ingest.table import Source, Table, open_table, with_headings
 from sharekit.ingest.writer import OutputColumn, layout_for, write_table
 
@@ -34,7 +32,6 @@ _HARMLESS = re.compile(
 # Words in a column of unknown type are ids or free text once this many differ, in half the rows.
 _MANY_WORDS = 50
 _BLOCK_ROWS = 32_768
-_USUAL_BLANKS = pa.array(["", "-", "?"])
 
 
 @dataclass(frozen=True)
@@ -86,7 +83,7 @@ class Frame:
 
     def with_rows(self, text: TextTable) -> "Frame":
         """Other rows of the same table, read in the same way."""
-        values = _values(text, self.schema, self.thousands, self.layout.delimiter, self)
+        values = values_of(text, self.schema, self.thousands, self.layout.delimiter, self.values)
         return replace(self, values=values, text=text)
 
     def column_called(self, heading: str) -> str | None:
@@ -204,7 +201,9 @@ def frame_of(
     found = table.schema.with_columns(columns)
     mark = (COMMA if marks[COMMA] > marks[POINT] else POINT) if marks[1:].any() else NO_MARK
     thousands = thousands_marks(mark, table.layout.delimiter)
-    values = _values(text, found, thousands, table.layout.delimiter, like)
+    values = values_of(
+        text, found, thousands, table.layout.delimiter, like.values if like else None
+    )
     has_label = found.label is not None and bool(values[found.label].notna().any())
     return Frame(
         name=table.name,
@@ -234,42 +233,6 @@ def frame_of(
     )
 
 
-def _values(
-    text: TextTable, schema: Schema, thousands: tuple[int, ...], delimiter: str, like: Frame | None
-) -> pd.DataFrame:
-    values: dict[str, Any] = {}
-    for name, column in schema.columns.items():
-        cells = text.columns[name]
-        own, rows = Parsed(cells.texts), cells.indices
-        if isinstance(column, Number | Timestamp) and POINT not in thousands and delimiter != ";":
-            plain = _plain_numbers(cells.texts)
-            if plain is not None:
-                values[name] = (plain if isinstance(column, Number) else epoch_seconds(plain))[rows]
-                continue
-        if isinstance(column, Number):
-            values[name] = numbers_of(own, column, thousands, delimiter)[rows]
-        elif isinstance(column, Timestamp):
-            values[name] = seconds_of(own.dates, own.numbers.read(thousands), column)[rows]
-        elif isinstance(column, Category):
-            known = list(like.values[name].cat.categories) if like and name in like.values else []
-            values[name] = _categories(schema, name, own, cells.counts(), known).take(rows)
-        else:
-            values[name] = _categorical(pc.if_else(own.blank, None, own.texts)).take(rows)
-    frame = pd.DataFrame(values, copy=False)
-    if text.damaged.any():
-        frame.loc[text.damaged] = np.nan
-    return frame
-
-
-def _plain_numbers(texts: pa.StringArray) -> NDArray[np.float64] | None:
-    """Ten times as fast as the full rules, and the same where the point is the decimal mark."""
-    try:
-        numbers = pc.if_else(pc.is_in(texts, _USUAL_BLANKS), None, texts).cast(pa.float64())
-    except pa.ArrowInvalid:
-        return None
-    return np.asarray(numbers.to_numpy(zero_copy_only=False))
-
-
 def _names(columns: dict[str, Column], kind: type) -> tuple[str, ...]:
     return tuple(name for name, column in columns.items() if isinstance(column, kind))
 
@@ -284,32 +247,5 @@ def _exact_type(name: str, column: Column, parsed: Parsed, counts: NDArray[np.in
     return typed
 
 
-def _categorical(texts: pa.StringArray) -> "pd.Categorical[Any]":
-    encoded = texts.dictionary_encode()
-    codes = encoded.indices.fill_null(-1).to_numpy()
-    return pd.Categorical.from_codes(codes, pd.Index(encoded.dictionary.to_pandas()))
-
-
 def _own_text(column: TextColumn) -> "pd.Categorical[Any]":
     return pd.Categorical.from_codes(column.indices, pd.Index(column.texts.to_pandas()))
-
-
-def _categories(
-    schema: Schema, name: str, parsed: Parsed, counts: NDArray[np.int64], known: Iterable[str]
-) -> "pd.Categorical[Any]":
-    """Spellings of one value become the other table's, the schema's, or else the commonest."""
-    column = schema.columns[name]
-    assert isinstance(column, Category)
-    texts = parsed.texts.to_pylist()
-    keys = [category_key(column, text) for text in texts]
-    spelled: dict[str, str | None] = {keys[i]: texts[i] for i in np.argsort(counts, kind="stable")}
-    spelled |= {key: key for key in spelled if re.fullmatch(r"-?\d+", key)}
-    spelled |= {keys[index]: None for index in np.flatnonzero(parsed.blank)}
-    if name == schema.label:
-        # Some sets leave the kind of attack blank for harmless traffic.
-        blanks = {key for key in map(value_key, schema.harmless) if not spelled.get(key, True)}
-        if len(spelled) > len(blanks) or known:
-            spelled |= dict.fromkeys(blanks, "normal")
-    spelled |= {category_key(column, v): v for v in (*schema.vocabulary(name), *known) if v}
-    spelled |= {key: spelled.get("normal", "normal") for key in spelled if spelled[key] == "normal"}
-    return pd.Categorical([spelled[key] for key in keys])

@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from sharekit.encoding.frame import Frame, read_frame
-from sharekit.encoding.sampled import drawn_rows, read_sample
+from sharekit.encoding.frame import Frame, opener, read_frame
+from sharekit.encoding.sampled import drawn_rows, sample_of
 from sharekit.errors import InputError, UsageError
 from sharekit.evaluate import canaries as planting
 from sharekit.evaluate.tables.all_rows import LIMIT
@@ -78,7 +78,7 @@ def audit(
     fewest, most = planting.CANARY_RANGE
     if not fewest <= count <= most:
         raise UsageError(f"--canaries must be from {fewest} to {most:,}, but is {count:,}")
-    whole = drawn_rows(read_sample(data, LIMIT, schema=schema, label=label, progress=progress))
+    whole = drawn_rows(sample_of(opener(data, schema, label, None, None), LIMIT, progress=progress))
     align([whole])
     rng = np.random.default_rng()
     cells = whole.cells.drop(index=list(whole.damaged))
