@@ -18,7 +18,8 @@ from sharekit.ingest.layout import Layout
 from sharekit.ingest.patterns import Mask
 from sharekit.ingest.premises import Premise
 from sharekit.ingest.schema import Schema
-from sharekit.ingest.table import LaterFile, Table
+from sharekit.ingest.table import Table
+from sharekit.ingest.table_files import LaterFile
 from sharekit.privacy.ledger import Ledger
 from sharekit.progress import Progress, silent
 

@@ -17,8 +17,9 @@ from sharekit.privacy.plan import Query
 from sharekit.privacy.records import MISSING, Codes, Records
 from sharekit.progress import Progress
 from sharekit.synth.alphabet import Alphabet
-from sharekit.synth.denoise import denoise, neighbour_weights
+from sharekit.synth.denoise import denoise
 from sharekit.synth.label_groups import LabelGroups
+from sharekit.synth.splitting import split_directions
 
 MAX_CLASSES = 700
 ROUNDS = 14
@@ -248,7 +249,7 @@ def _split(
     candidates = np.flatnonzero(large & (spread > 0.5))
     by_gain = np.argsort(-(classes.sizes * spread)[candidates])
     parents = candidates[by_gain][:room]
-    nudges = _split_directions(alphabet, classes, parents, rng).clip(-0.9, 0.9)
+    nudges = split_directions(alphabet, classes.tables, classes.sizes, parents, rng).clip(-0.9, 0.9)
     split = classes.take(np.concatenate([np.arange(len(classes.sizes)), parents]))
     children = np.concatenate([parents, len(classes.sizes) + np.arange(len(parents))])
     split.tables[children] = alphabet.normalise(
@@ -257,33 +258,3 @@ def _split(
     split.sizes[children] /= 2
     split.precision[children] = split.size_precision[children] = 0
     return split
-
-
-def _split_directions(
-    alphabet: Alphabet, classes: _Classes, parents: Ints, rng: np.random.Generator
-) -> Floats:
-    """Relative changes to each parent's table, along which its rows probably differ most.
-
-    Rows inside a class tend to differ as the classes around it do, so this is a power iteration
-    on its neighbours' covariance, started from and mixed with random tilts of each field.
-    """
-    tables = classes.tables[parents]
-    ranks: Floats = 2 * (tables.cumsum(axis=1) - alphabet.field_at) - tables - 1
-
-    def tilt() -> Floats:
-        slopes = rng.normal(size=(len(parents), len(alphabet.sizes)))
-        return ranks * slopes[:, alphabet.field_at]
-
-    def standardise(direction: Floats) -> Floats:
-        centred = direction - alphabet.field_totals(direction * tables)
-        length: Floats = np.sqrt((centred**2 * tables).sum(axis=1, keepdims=True))
-        return centred / (length + 1e-12)
-
-    weights = neighbour_weights(classes.tables, np.maximum(classes.sizes, 1), reach=2.0)[parents]
-    scale = weights @ classes.tables + 0.05
-    direction = tilt()
-    for _ in range(3):
-        scores = (standardise(direction) * tables / scale) @ classes.tables.T
-        scores -= (scores * weights).sum(axis=1, keepdims=True)
-        direction = (scores * weights) @ classes.tables / scale
-    return standardise(standardise(direction) + 0.2 * tilt())
