@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from scipy.sparse.linalg import lsqr
 
 from sharekit.evaluate.intervals import Scores, without_ties
-from sharekit.evaluate.tables.neighbours import Neighbours
+from sharekit.evaluate.tables.neighbours import nearest_in
 from sharekit.evaluate.tables.rows import Flags, Indices, Rows
 from sharekit.evaluate.tables.space import Space
 from sharekit.privacy.bounds import epsilon_at_least
@@ -71,7 +71,7 @@ def _best_guesses(
 ) -> Guesses:
     """The scores never see `included`. The error rate is divided among all the ways."""
     space = Space(real + canaries, "relative")
-    nearest = Neighbours(space.points(release)).nearest(space.points(canaries), 1)
+    (nearest,) = nearest_in([space.points(release)], [(space.points(canaries), 1)])
     attacks = {
         "nearest record": -nearest.distances[:, 0].astype(float),
         "value counts": _explained_counts(real, canaries, release),

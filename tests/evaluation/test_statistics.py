@@ -9,7 +9,7 @@ from scipy.stats import binomtest, norm
 from sklearn.metrics import roc_auc_score
 
 from sharekit.evaluate import intervals
-from sharekit.evaluate.tables.neighbours import FAR, Neighbours
+from sharekit.evaluate.tables.neighbours import FAR, nearest_in
 from sharekit.privacy.bounds import AttackLimits, epsilon_at_least
 
 
@@ -82,7 +82,7 @@ def test_few_rows_are_searched_exactly_with_repeats_counted(count, seed):
     points, queries = (rng.integers(0, 3, (n, 3)).astype(np.float32) for n in (count, 20))
     distances = cdist(queries, points)
     expected = np.sort(np.hstack([distances, np.full((20, 3), FAR)]), axis=1)[:, :3]
-    found = Neighbours(points).nearest(queries, 3)
+    (found,) = nearest_in([points], [(queries, 3)])
     assert found.distances == pytest.approx(expected, abs=1e-5)
     assert distances[np.arange(20), found.rows[:, 0]] == pytest.approx(expected[:, 0], abs=1e-5)
 
@@ -91,4 +91,14 @@ def test_among_many_rows_a_near_copy_finds_its_source():
     rng = np.random.default_rng(0)
     points = rng.random((20_000, 30), np.float32)
     copies = points[:2_000] + rng.normal(0, 0.01, (2_000, 30)).astype(np.float32)
-    assert np.mean(Neighbours(points).nearest(copies, 1).rows[:, 0] == np.arange(2_000)) > 0.995
+    (found,) = nearest_in([points], [(copies, 1)])
+    assert np.mean(found.rows[:, 0] == np.arange(2_000)) > 0.995
+
+
+def test_blocks_give_the_neighbours_that_the_whole_gives():
+    rng = np.random.default_rng(0)
+    points, queries = (rng.random((n, 4), np.float32) for n in (8_000, 500))
+    whole, parted = (
+        nearest_in(np.split(points, count), [(queries, 3)], points[:90])[0] for count in (1, 8)
+    )
+    assert np.array_equal(whole.rows, parted.rows)

@@ -12,6 +12,7 @@ Scale = Literal["relative", "absolute"]
 _FITTING_ROWS = 50_000
 _CATEGORY_AXES = 8
 _MISSING_AT = -0.5
+_TURNED_ROWS = 2_000
 
 
 class Space:
@@ -41,16 +42,21 @@ class Space:
 
     def points(self, rows: Rows, features: Sequence[int] | None = None) -> Floats:
         """Rows × axes."""
-        axes = []
+        axes: list[Floats] = []
         for feature in range(len(rows.values)) if features is None else features:
             values = rows.values[feature]
             if feature in self._corners:
-                axes += list(self._corners[feature][:, np.nan_to_num(values, nan=-1).astype(int)])
+                axes += list(self._corners[feature].take(np.fmax(values, -1).astype(int), axis=1))
             else:
                 low, span = self._ranges[feature]
                 placed = (self._compressed(feature, values) - low) / span
-                axes.append(np.nan_to_num(placed.clip(-0.25, 1.25), nan=_MISSING_AT))
-        return np.ascontiguousarray(np.array(axes, np.float32).T)
+                axes.append(np.fmax(placed.clip(-0.25, 1.25), _MISSING_AT))
+        points = np.empty((len(rows), len(axes)), np.float32)
+        # Turned a stretch at a time, which fits the processor's cache.
+        for start in range(0, len(rows), _TURNED_ROWS):
+            own = slice(start, start + _TURNED_ROWS)
+            points[own] = np.array([axis[own] for axis in axes]).T
+        return points
 
     def _compressed(self, feature: int, values: Floats) -> Floats:
         if feature not in self._units:
