@@ -19,7 +19,7 @@ def register(app: typer.Typer) -> None:
 def evaluate(
     real: Annotated[
         list[Path],
-        typer.Argument(metavar="REAL", help="The real table or capture, or all of a bundle's."),
+        typer.Argument(metavar="REAL", help="The real data: every file it was made from."),
     ],
     release: Annotated[
         Path, typer.Argument(metavar="RELEASE", help="The table, capture or bundle to be shared.")

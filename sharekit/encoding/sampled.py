@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
 
@@ -16,6 +16,7 @@ from sharekit.ingest.formats.reading import TextChunk
 from sharekit.ingest.gathered import LineCounts, TextColumn, TextTable, text_parts
 from sharekit.ingest.patterns import Mask
 from sharekit.ingest.schema import Schema
+from sharekit.ingest.spool import Spool
 from sharekit.ingest.table import Source, Table, paths_of
 from sharekit.progress import Progress, silent
 
@@ -81,10 +82,26 @@ def read_sample(
     progress: Progress = silent,
 ) -> Frame:
     """As `read_frame`, but a table past the limit gives a `SampledFrame`."""
-    frame = sample_of(opener(source, schema, label, like, header), limit, like, seed, progress)
-    if isinstance(frame, SampledFrame) and not all(map(Path.is_file, paths_of(source))):
-        raise InputError(f"{frame.name} is so large that it is read twice; save it as a file")
-    return frame
+    open = opener(source, schema, label, like, header)
+    if not all(map(Path.is_file, paths_of(source))):
+        open = _set_down(open)
+    return sample_of(open, limit, like, seed, progress)
+
+
+def _set_down(open: Open) -> Open:
+    """A pipe cannot be read twice."""
+    spool, lines = Spool(), []
+    with open() as table:
+        for chunk in table.chunks:
+            arrays = [*chunk.columns, chunk.damaged]
+            spool.add(pa.table(arrays, names=list(map(str, range(len(arrays))))))
+            lines.append(chunk.skipped_lines)
+
+    def chunk_of(stored: pa.Table, skipped_lines: int) -> TextChunk:
+        *cells, damaged = (column.combine_chunks() for column in stored.columns)
+        return TextChunk(cells, np.asarray(damaged), skipped_lines)
+
+    return lambda: nullcontext(replace(table, chunks=map(chunk_of, spool, lines)))
 
 
 def sample_of(

@@ -114,6 +114,15 @@ class Part:
     sections: Sequence[Section] = ()
 
 
+def check_unread_rows(count: int) -> list[Check]:
+    """No other check sees a release's damaged rows, and they may be real lines as they were."""
+    finding = (
+        f"{count:,} row(s) of it could not be split into fields, so they were not searched; "
+        "remove them."
+    )
+    return [Check("unread_rows", "Do its damaged rows leak?", "not tested", finding)] * bool(count)
+
+
 def put_together(
     parts: Sequence[Part], *, inputs: Mapping[str, str], notes: Sequence[str]
 ) -> Evaluation:

@@ -71,7 +71,11 @@ def detect(
     )
     outputs = tuple(path for path in (scores_path, cleaned_path, model_path) if path)
     given = (data, train, model, schema, label if str(label).endswith(".npy") else None)
-    check_outputs(outputs, inputs=[Path(path) for path in given if isinstance(path, str | Path)])
+    named = [path for path in given if isinstance(path, str | Path)]
+    for tables in (data, train) if kind != "logs" else ():
+        if isinstance(tables, list | tuple):
+            named += [path for path in tables if isinstance(path, str | Path)]
+    check_outputs(outputs, inputs=map(Path, named))
     if scores_path:
         layout_for(scores_path, _SCORES)
 

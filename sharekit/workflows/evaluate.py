@@ -38,7 +38,7 @@ def evaluate(
     """Compare a synthetic table, an anonymized capture or a bundle with the real data.
 
     `holdout` is real rows that were set aside at random before synthesis; the attacks need it.
-    For a bundle of several files, `real` lists them as `multiview` was given them.
+    For a release made from several files, `real` lists them as `synth` or `multiview` got them.
     A table that `anonymize` made needs `anonymized`, or it fails as a copy of the real rows.
     `series` names the column that groups rows into series, if the release's statement does not.
     `output` takes the HTML page and `json_output` the figures, both for the owner's eyes only.
@@ -51,16 +51,16 @@ def evaluate(
     page, figures = (None if path is None else Path(path) for path in (output, json_output))
     others: list[Path] = []
     if isinstance(real, Sequence) and not isinstance(real, str):
-        if not real or (
-            real[1:] and not (isinstance(release, str | Path) and Path(release).is_dir())
-        ):
-            raise UsageError("give one real file, or the several that a bundle was made from")
+        if not real:
+            raise UsageError("no real data is given; name its file")
         real, *others = map(Path, real)
     pair = (real, release)
     inputs = [Path(p) for p in (*pair, *others, holdout, schema) if isinstance(p, str | Path)]
     check_report_outputs(page, figures, inputs=[*inputs, *map(_statement_of, inputs)])
 
     captures = [Path(p) for p in pair if isinstance(p, str | Path) and is_capture_release(Path(p))]
+    if others and captures and not (isinstance(release, str | Path) and Path(release).is_dir()):
+        raise UsageError("give one real capture, or the several that a bundle was made from")
     is_claimed = epsilon is not None or any(_statement_of(path).is_file() for path in captures[1:])
     if len(captures) == 2 and is_claimed and not anonymized:
         from sharekit.workflows.evaluate_series import evaluate_flows, for_whole_series
@@ -78,7 +78,7 @@ def evaluate(
         found = evaluate_flows(captures, claim=claim, min_accuracy=min_accuracy, progress=progress)
         return write_reports(found, page, figures)
 
-    if anonymized or captures or others:
+    if anonymized or captures:
         if not (isinstance(real, str | Path) and isinstance(release, str | Path)):
             raise UsageError("captures and anonymized tables are evaluated as files; give paths")
         if any(option is not None for option in (holdout, series, min_accuracy, epsilon)):
@@ -94,8 +94,9 @@ def evaluate(
     from sharekit.workflows.evaluate_table import evaluate_table, read_claim, read_frames
 
     claim = read_claim(release, epsilon, delta)
+    tables = [inputs[0], *others] if others else real
     frames = read_frames(
-        real, release, holdout, schema=schema, label=label, header=header, progress=progress
+        tables, release, holdout, schema=schema, label=label, header=header, progress=progress
     )
     if series is None and claim and claim.series:
         series = claim.series.column

@@ -1,7 +1,7 @@
 """`sharekit evaluate` for what `anonymize`, `multiview` or another anonymizer made of a table."""
 
 from collections.abc import Iterator, Sequence
-from functools import partial
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -59,28 +59,41 @@ def evaluate_anonymized_table(
         and name not in (*addresses, *identifiers)
     ]
     roles = Roles(addresses, identifiers, unknown, STAND_IN)
-    return vet_table(partial(_in_step, source, seed, inputs, progress), roles, bundle, inputs)
+    pair = _Pair(source, seed, inputs, progress)
+    return vet_table(pair.in_step, roles, bundle, inputs, lambda: pair.unread_rows)
 
 
-def _in_step(
-    source: Source, seed: Path, inputs: dict[str, str], progress: Progress
-) -> Iterator[tuple[Columns, Columns]]:
-    with source.open() as table:
-        headings = table.layout.headings
-        with open_table(seed, NO_SCHEMA, header=headings is not None, guess_header=True) as other:
-            real, names = list(table.schema.columns), list(other.schema.columns)
-            if (headings or ()) == (other.layout.headings or ()) and len(real) == len(names):
-                names = real
-            else:
-                names = [table.column_called(name) or name for name in names]
-            old, new, done = _Queue(table, real), _Queue(other, names), 0
-            while count := min(old.waiting(), new.waiting()):
-                yield old.take(count), new.take(count)
-                done += count
-                progress("Comparing rows", done, None)
-            if old.waiting() or new.waiting():
-                after, before = done + new.left(), done + old.left()
-                raise unrelated(inputs, f"it has {after:,} rows, and the original has {before:,}")
+@dataclass
+class _Pair:
+    source: Source
+    seed: Path
+    inputs: dict[str, str]
+    progress: Progress
+    unread_rows: int = 0
+
+    def in_step(self) -> Iterator[tuple[Columns, Columns]]:
+        with self.source.open() as table:
+            header = table.layout.headings is not None
+            with open_table(self.seed, NO_SCHEMA, header=header, guess_header=True) as other:
+                old = _Queue(table, list(table.schema.columns))
+                new, done = _Queue(other, _names_in(table, other)), 0
+                while count := min(old.waiting(), new.waiting()):
+                    yield old.take(count), new.take(count)
+                    done += count
+                    self.progress("Comparing rows", done, None)
+                if old.waiting() or new.waiting():
+                    after, before = done + new.left(), done + old.left()
+                    why = f"it has {after:,} rows, and the original has {before:,}"
+                    raise unrelated(self.inputs, why)
+                self.unread_rows = new.damaged
+
+
+def _names_in(table: Table, other: Table) -> list[str]:
+    """Of the other's columns."""
+    real, names = list(table.schema.columns), list(other.schema.columns)
+    if (table.layout.headings or ()) == (other.layout.headings or ()) and len(real) == len(names):
+        return real
+    return [table.column_called(name) or name for name in names]
 
 
 class _Queue:
@@ -89,10 +102,12 @@ class _Queue:
     def __init__(self, table: Table, names: Sequence[str]) -> None:
         self._names, self._parts = names, text_parts(list(table.schema.columns), table.chunks)
         self._part, self._rows = TextTable({}, np.zeros(0, bool), 0), np.arange(0)
+        self.damaged = 0
 
     def waiting(self) -> int:
         while not len(self._rows) and (part := next(self._parts, None)) is not None:
             self._part, self._rows = part, np.flatnonzero(~part.damaged)
+            self.damaged += int(part.damaged.sum())
         return len(self._rows)
 
     def take(self, count: int) -> Columns:

@@ -54,7 +54,7 @@ def evaluate_series(
     tables = from_frames(list(frames.values()), series, _max_length(claim), own_parts)
     sides = _sides([frame.name for frame in frames.values()], tables)
     parts = _parts(sides, claim, min_accuracy, progress, watch.times_taken())
-    parts.insert(1, watch.identifiers.report())
+    parts[1:1] = watch.report()
     notes = [note for frame in frames.values() for note in frame.notes]
     return put_together(parts, inputs=_described(sides), notes=notes)
 

@@ -19,12 +19,13 @@ from sharekit.evaluate.tables.privacy_report import report_privacy
 from sharekit.evaluate.tables.rows import Alignment
 from sharekit.evaluate.tables.utility_report import report_utility
 from sharekit.evaluate.tables.watch import Watch
+from sharekit.ingest.table import Source
 from sharekit.progress import Progress
 
-Source = str | Path | pd.DataFrame
 
-
-def read_claim(release: Source, epsilon: float | None, delta: float | None) -> Claim | None:
+def read_claim(
+    release: str | Path | pd.DataFrame, epsilon: float | None, delta: float | None
+) -> Claim | None:
     claim = None if isinstance(release, pd.DataFrame) else Claim.beside(Path(release))
     if epsilon is None:
         return claim
@@ -67,24 +68,23 @@ def evaluate_table(
     totals = {role: frame.total_rows for role, frame in frames.items()}
     inputs = {role: f"{frame.name} ({totals[role]:,} rows)" for role, frame in frames.items()}
     notes = [note for frame in frames.values() for note in frame.notes]
+    has_identifiers = bool(frames["real"].identifiers)
     alignment, watch = Alignment(list(frames.values())), Watch(frames, progress)
     sides = {
         role: AllRows.of_frame(frames[role], watch.parts(role, frames.pop(role)), alignment)
         for role in totals
     }
-    identifiers, added = watch.identifiers.report(), watch.report_added_columns()
-    taken = watch.times_taken()
+    watched, taken = watch.report(), watch.times_taken()
     del watch
     pa.default_memory_pool().release_unused()
     found = measure(
         sides["real"], sides["release"], sides.get("holdout"), progress, times_taken=taken
     )
-    if found.is_same_table and identifiers.checks:
+    if found.is_same_table and has_identifiers:
         notes.append("To vet a table that was anonymized and not synthesized, pass --anonymized.")
     parts = [
         report_privacy(found, claim.limits if claim else None),
-        identifiers,
-        added,
+        *watched,
         report_utility(found.utility, min_accuracy),
         report_fidelity(found.fidelity),
         report_claim(claim),

@@ -1,5 +1,8 @@
 """Inputs past the limits on memory, which are lowered here, score as they do in one piece."""
 
+import os
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import sharekit
-from sharekit import InputError
+from sharekit import InputError, OutputError
 from sharekit.detect import log_parts
 from sharekit.detect.alerts import threshold_over
 from sharekit.encoding.sampled import Limit
@@ -49,6 +52,26 @@ def test_a_large_table_is_learned_on_a_sample_and_scored_whole(here, monkeypatch
 
     flows.to_csv("bare.csv", index=False, header=False)
     assert sharekit.detect(kind, "bare.csv", model="m", budget=0.1).scores.equals(whole)
+
+
+def test_a_large_table_may_come_through_a_pipe(here, monkeypatch):
+    table = pd.DataFrame(flow_rows(1_200))[["packets", "bytes", "proto"]]
+    sharekit.OutlierDetector(steps=1).fit(table).save("m")
+    lines = table.to_csv(index=False).splitlines(keepends=True)
+    text = "".join([*lines[:900], "1,2,tcp,4\n", *lines[900:]])
+    (here / "flows.csv").write_text(text)
+    whole = sharekit.detect("outliers", "flows.csv", model="m")
+    shrink_parts(monkeypatch, 300)
+    monkeypatch.setattr(detect_records, "OUTLIER_LIMIT", Limit(200, 0))
+    os.mkfifo("pipe")
+    with ThreadPoolExecutor() as pool:
+        pool.submit((here / "pipe").write_text, text)
+        found = sharekit.detect("outliers", "pipe", model="m")
+    assert found.records == 1_201
+    assert "the first is row 900" in found.notes[0]
+    pd.testing.assert_frame_equal(found.scores, whole.scores, atol=1e-5)
+    with pytest.raises(OutputError, match="also an input"):
+        sharekit.detect("outliers", ["flows.csv"], model="m", output="flows.csv")
 
 
 def test_a_table_with_no_header_is_matched_by_place(here):

@@ -54,6 +54,40 @@ def test_a_leak_fails(parts, leak, with_holdout):
     assert status["copies"] == "fail"
 
 
+def test_a_small_table_cannot_hide_in_a_large_release(traffic):
+    real, fresh = traffic[:100], traffic[100:]
+    assert statuses(real, fresh)[1]["copies"] != "fail"
+    found, status = statuses(real, pd.concat([fresh, real[:30]]))
+    assert status["copies"] == "fail"
+    assert "of the real rows" in found.checks[0].finding
+
+
+def test_a_holdout_too_small_to_show_copies_does_not_pass_them(traffic):
+    real, holdout, fresh = traffic[:9_000], traffic[9_000:9_200], traffic[9_200:9_600]
+    copies = jittered(real[:21], lambda x, z: x * (1 + z / 50))
+    assert statuses(real, pd.concat([fresh, copies]), holdout)[1]["copies"] != "pass"
+
+
+@pytest.mark.parametrize("anonymized", [False, True])
+def test_a_damaged_row_of_a_release_is_not_passed(tmp_path, anonymized):
+    paths = tmp_path / "real.csv", tmp_path / "out.csv"
+    real = flows(np.random.default_rng(0), 100)
+    real.to_csv(paths[0], index=False)
+    release = real if anonymized else flows(np.random.default_rng(1), 100)
+    text = release.to_csv(index=False).replace("10.1.0.", "198.18.0.")
+    paths[1].write_text(f"{text}1700000000,{real['src_ip'][0]},1,2,normal,more\n")
+    found = sharekit.evaluate(*paths, anonymized=anonymized)
+    assert found.as_json()["checks"]["unread_rows"]["status"] == "not tested"
+
+
+def test_the_real_table_may_be_in_several_files(tmp_path):
+    paths = [tmp_path / "a.csv", tmp_path / "b.csv"]
+    real = flows(np.random.default_rng(0), 200).drop(columns="src_ip")
+    real[:100].to_csv(paths[0], index=False)
+    real[100:].to_csv(paths[1], index=False)
+    assert "row for row" in sharekit.evaluate(paths, real).checks[0].finding
+
+
 def test_every_attack_catches_a_copy_and_its_control_does_not(parts):
     real, holdout, _ = parts
     found, status = statuses(real, real[:2_900], holdout)

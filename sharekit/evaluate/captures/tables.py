@@ -8,7 +8,7 @@ from sharekit.evaluate.captures.cells import AddressSearch, Columns, Comparison,
 from sharekit.evaluate.captures.hosts import Bundle
 from sharekit.evaluate.captures.survivors import survivors
 from sharekit.evaluate.captures.wording import counted, listed
-from sharekit.evaluate.report import Check, Evaluation
+from sharekit.evaluate.report import Check, Evaluation, check_unread_rows
 
 _METHOD = (
     "Every released row was laid beside its original. Address cells were compared with what they "
@@ -22,10 +22,12 @@ def vet_table(
     roles: Roles,
     bundle: Bundle | None,
     inputs: Mapping[str, str],
+    unread_rows: Callable[[], int],
 ) -> Evaluation:
     """`in_step` gives the same rows of the original and the release, a part at a time.
 
-    It is called again for the search, which must know every real address.
+    It is called again for the search, which must know every real address. `unread_rows` then
+    tells how many damaged rows of the release it left out.
     """
     seen = Comparison(roles)
     for real, released in in_step():
@@ -52,6 +54,7 @@ def vet_table(
     checks = [
         _check_identifiers([n for n in (*roles.identifiers, *roles.addresses) if n in seen.copied]),
         _check_unknown([*(name for name in roles.unknown if name in seen.copied), *added]),
+        *check_unread_rows(unread_rows()),
     ]
     kept = seen.rows * len(others), sum(seen.same[name] for name in others)
     by_chance = seen.rows * len(roles.addresses) * 2 / 2**32

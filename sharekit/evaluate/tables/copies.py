@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -30,12 +30,13 @@ _RATIOS = (0.01, 0.1, NEAR_RATIO, 0.6)
 
 @dataclass(frozen=True)
 class Copies:
-    """Shares of the release's rows."""
+    """Shares of the release's rows, or of the real ones."""
 
     kind: str
     found: float
     by_chance: float
     excess: Estimate
+    of_real_rows: bool = False
 
     @property
     def rules_out_copying(self) -> bool:
@@ -79,7 +80,8 @@ def _against_holdout(
     # More rows cannot be copied than the real table has.
     scale = population.members / min(among, population.members)
     found = members / population.members
-    return Copies(kind, found * scale, by_chance.value * scale, excess.scaled(scale))
+    are_fewer = population.members < among
+    return Copies(kind, found * scale, by_chance.value * scale, excess.scaled(scale), are_fewer)
 
 
 def copies_with_their_times(real: AllRows, release: AllRows, times_taken: float) -> list[Copies]:
@@ -118,31 +120,48 @@ def copies_against_real_rows(proximities: Mapping[str, Proximity]) -> list[Copie
         _FALSE_ALARM_RATE * 2 / (len(proximities) * len(_ISOLATION_QUANTILES) * len(_RATIOS))
     )
     found = []
-    for scale, proximity in proximities.items():
-        trials = [
-            _in_sparse_regions(_near(scale), proximity, floor, ratio, error_rate)
-            for floor in np.quantile(proximity.target_to_real[:, 1], _ISOLATION_QUANTILES)
-            for ratio in _RATIOS
-        ]
+    for scale, near in proximities.items():
+        trials = _trials(
+            scale, near.release_to_real.distances, near.target_to_real, near.on_a_grid, error_rate
+        )
         clearest = max(trials, key=lambda copies: copies.excess.low)
         found.append(clearest if clearest.excess.low > MAX_EXCESS else trials[0])
+        if near.release_to_release is not None:
+            found += _among_many_more(scale, near, near.release_to_release, error_rate)
     return found
 
 
-def _in_sparse_regions(
-    kind: str, proximity: Proximity, floor: float, ratio: float, error_rate: float
-) -> Copies:
-    released, real = proximity.release_to_real.distances, proximity.target_to_real
+def _among_many_more(scale: str, near: Proximity, own: Floats, error_rate: float) -> list[Copies]:
+    """The whole real table can be a tiny share of a release, so the two change places.
 
-    def near_copies(distances: Floats) -> Flags:
+    A generator may repeat itself less than it hits real rows, so only a gross excess counts.
+    """
+    # A released row that lies amid several real ones is a copy of none.
+    second = np.minimum(near.target_to_release[:, 1], near.target_to_real[:, 0])
+    suspects = np.column_stack([near.target_to_release[:, 0], second])
+    trials = _trials(scale, suspects, own, np.zeros(len(own), bool), error_rate)
+    clearest = max(trials, key=lambda copies: copies.excess.low)
+    return [replace(clearest, of_real_rows=True)] * (clearest.excess.low > RULED_OUT_EXCESS)
+
+
+def _trials(
+    scale: str, suspects: Floats, own: Floats, on_a_grid: Flags, error_rate: float
+) -> list[Copies]:
+    """From the distances to a table's two nearest rows: of the suspects, and of its own rows."""
+
+    def near_copies(distances: Floats, floor: float, ratio: float) -> Flags:
         sparse = distances[distances[:, 1] > floor]
         return np.asarray(sparse[:, 0] < ratio * sparse[:, 1])
 
-    found = share_of(near_copies(released), error_rate)
-    twins = near_copies(real) | proximity.on_a_grid[real[:, 1] > floor]
-    # Real rows that are near each other come in pairs, so they are half as many trials.
-    by_chance = share(math.ceil(twins.sum() / 2), math.ceil(len(twins) / 2), error_rate)
-    # Copies in the dense half go unseen, and are taken to be as many.
-    scale = min(2 * float((released[:, 1] > floor).mean()), 1)
-    excess = difference(found, by_chance).scaled(scale)
-    return Copies(kind, found.value * scale, by_chance.value * scale, excess)
+    def trial(floor: float, ratio: float) -> Copies:
+        found = share_of(near_copies(suspects, floor, ratio), error_rate)
+        twins = near_copies(own, floor, ratio) | on_a_grid[own[:, 1] > floor]
+        # Rows of one table that are near each other come in pairs, so they are half as many trials.
+        by_chance = share(math.ceil(twins.sum() / 2), math.ceil(len(twins) / 2), error_rate)
+        # Copies in the dense half go unseen, and are taken to be as many.
+        weight = min(2 * float((suspects[:, 1] > floor).mean()), 1)
+        excess = difference(found, by_chance).scaled(weight)
+        return Copies(_near(scale), found.value * weight, by_chance.value * weight, excess)
+
+    floors = np.quantile(own[:, 1], _ISOLATION_QUANTILES)
+    return [trial(floor, ratio) for floor in floors for ratio in _RATIOS]

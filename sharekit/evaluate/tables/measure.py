@@ -32,8 +32,9 @@ from sharekit.progress import Progress
 
 FIDELITY_ROWS = 100_000
 ATTACKED_ROWS = 20_000
-# A holdout this large shows what chance does well enough by itself.
-_AMPLE_HOLDOUT = 2_000
+# A holdout counts for less where the real rows outnumber the released. With the first of these
+# sizes it shows by itself what chance does; under the second it cannot show 5% of copies.
+_AMPLE_HOLDOUT, _THIN_HOLDOUT = 2_000, 300
 # With this many copies that the holdout explains away, the holdout has been copied too.
 _UNEXPLAINED_COPIES = 0.02
 _MAX_THREADS = 8
@@ -55,6 +56,7 @@ class Measurements:
     is_same_table: bool
     copies_by_holdout: Sequence[copies.Copies]
     copies_by_real_rows: Sequence[copies.Copies]
+    has_thin_holdout: bool
     attacks: Attacks | None
     """None where the control has an objection."""
     bases: Sequence[Basis]
@@ -117,13 +119,14 @@ def _measure(
     by_real_rows, by_holdout = copies.copies_against_real_rows(proximities), []
     if population.others:
         by_holdout = copies.copies_against_holdout(population, release, equal, proximities)
-        if _excess(by_real_rows) > _UNEXPLAINED_COPIES and _excess(by_holdout) <= copies.MAX_EXCESS:
+        if _explains_copies_away(by_holdout, by_real_rows):
             seen = Control(SEEN_BY_THE_RELEASE, overlaps=True)
             return _measure(real, release, holdout, equal, seen, progress)
     attacks = None
     if population.others:
         membership = attack_membership(proximities, is_member)
         attacks = Attacks(membership, done["attributes"], done["singling out"])
+    counts_for = population.others * min(len(sampled) / real.count, 1)
     fidelity = {"real": min(FIDELITY_ROWS, len(rest)) + compared, "release": compared}
     return Measurements(
         utility=trial.result(done),
@@ -131,7 +134,8 @@ def _measure(
         control=control,
         is_same_table=copies.is_same_table(real, release, equal),
         copies_by_holdout=by_holdout,
-        copies_by_real_rows=[] if population.others >= _AMPLE_HOLDOUT else by_real_rows,
+        copies_by_real_rows=[] if counts_for >= _AMPLE_HOLDOUT else by_real_rows,
+        has_thin_holdout=counts_for < min(_THIN_HOLDOUT, population.others / 2),
         attacks=attacks,
         bases=[
             *_bases_of_attacks(real, release, others),
@@ -164,8 +168,15 @@ def _bases_of_attacks(real: AllRows, release: AllRows, others: AllRows | None) -
     return bases if others else bases[:2]
 
 
-def _excess(tests: Sequence[copies.Copies]) -> float:
-    return max(test.excess.low for test in tests)
+def _explains_copies_away(
+    by_holdout: Sequence[copies.Copies], by_real_rows: Sequence[copies.Copies]
+) -> bool:
+    """By having as many itself, and not merely by being too small to show them."""
+    return (
+        max(test.excess.low for test in by_real_rows) > _UNEXPLAINED_COPIES
+        and max(test.excess.low for test in by_holdout) <= copies.MAX_EXCESS
+        and max(test.by_chance for test in by_holdout) > _UNEXPLAINED_COPIES
+    )
 
 
 def run_all(

@@ -17,6 +17,7 @@ SCALES: tuple[Scale, ...] = ("relative", "absolute")
 UNALTERED = "unaltered"
 
 _COMPARED_ROWS = 5_000
+_OUTNUMBERS = 2
 # The mean step, in a space where a column spans one, that turns the real column into the released.
 _ALTERED_BY = 0.1
 
@@ -54,6 +55,8 @@ class Proximity:
     target_to_release: Floats
     on_a_grid: Flags
     """For each target, whether a blind step away from its neighbours lands on a real row."""
+    release_to_release: Floats | None
+    """From the same sample to the other released rows, if those far outnumber the real ones."""
 
 
 def measure_proximity(
@@ -71,11 +74,16 @@ def measure_proximity(
     around, sources = nearest_among(
         real, points_of, [(aimed_at, NEIGHBOURS + 1), (released, NEIGHBOURS)]
     )
+    asked = [(aimed_at, NEIGHBOURS)]
+    if release.count > _OUTNUMBERS * population.members:
+        asked.append((released, NEIGHBOURS))
+    in_release, *among_itself = nearest_among(release, points_of, asked)
     return Proximity(
         sources,
         around.distances[:, 1:],
-        nearest_among(release, points_of, [(aimed_at, NEIGHBOURS)])[0].distances,
+        in_release.distances,
         _on_a_grid(real, targets, around.rows[:, 1:3], features),
+        among_itself[0].distances[:, 1:] if among_itself else None,
     )
 
 

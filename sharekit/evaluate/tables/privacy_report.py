@@ -74,19 +74,23 @@ def _judge_copies(found: Measurements) -> tuple[Status, str]:
     shown = worst if leaks else tests[0]
     near = "near" if leaks else "all but exact"
     kind = "exact" if shown.kind.startswith("exact") else f"exact or {near}"
-    rates = (
-        f"{shown.found:.2%} of its rows are {kind} copies of a distinctive real row, where chance "
-        f"gives {shown.by_chance:.2%}."
-    )
+    counted = f"of its rows are {kind} copies of a distinctive real row"
+    if shown.of_real_rows:
+        counted = f"of the real rows are distinctive and have an {kind} copy in it"
+    rates = f"{shown.found:.2%} {counted}, where chance gives {shown.by_chance:.2%}."
     # New times prove little, so only the tests without them can rule copying out.
     firsts = [*found.copies_by_holdout[:1], *found.copies_by_real_rows[:1]]
     ruled_out = any(test.rules_out_copying for test in firsts if test.kind != copies.TIMED)
+    unclear = "The rows are too few, or too much alike, to tell copies from chance."
+    if found.has_thin_holdout and not all(t.rules_out_copying for t in found.copies_by_holdout):
+        ruled_out = False
+        unclear = "The holdout is too small beside the real table to tell; give a larger one."
     caveat = "" if found.copies_by_holdout else " A few disguised copies show only with a holdout."
     status = _status(leaks=leaks, ruled_out=ruled_out)
     return status, {
         "fail": f"Yes: {rates}",
         "pass": f"No more than by chance: {rates}{caveat}",
-        "not tested": "The rows are too few, or too much alike, to tell copies from chance.",
+        "not tested": unclear,
     }[status]
 
 
@@ -150,10 +154,10 @@ def _section(found: Measurements, limits: AttackLimits | None) -> Section:
         "always right. Epsilon (ε) caps every attack, known or not, but a large one loosely.",
     ]
     copy_rows = [
-        [f"{test.kind.capitalize()}; chance from {source}", *_copy_cells(test)]
+        [_copy_title(test, source), *_copy_cells(test)]
         for source, tests in (
             ("the holdout", found.copies_by_holdout),
-            ("the real rows", found.copies_by_real_rows),
+            ("repeats within a table", found.copies_by_real_rows),
         )
         for test in tests
     ]
@@ -164,6 +168,11 @@ def _section(found: Measurements, limits: AttackLimits | None) -> Section:
         return Section("Does it leak?", [*paragraphs, str(found.control.objection)], exhibits)
     exhibits += [_strengths(found.attacks, limits), _curves(found.attacks, limits)]
     return Section("Does it leak?", paragraphs, exhibits, [_gains(found.attacks)])
+
+
+def _copy_title(test: copies.Copies, source: str) -> str:
+    base = ", as a share of the real rows" * test.of_real_rows
+    return f"{test.kind.capitalize()}{base}; chance from {source}"
 
 
 def _copy_cells(test: copies.Copies) -> list[str]:

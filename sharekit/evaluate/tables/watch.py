@@ -7,7 +7,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from sharekit.encoding.frame import Frame
-from sharekit.evaluate.report import Check, Part
+from sharekit.evaluate.report import Check, Part, check_unread_rows
 from sharekit.evaluate.tables.identifiers import IdentifierSearch
 from sharekit.evaluate.tables.rows import shared_timestamps
 from sharekit.ingest.spool import Spool
@@ -19,7 +19,7 @@ class Watch:
 
     def __init__(self, frames: Mapping[str, Frame], progress: Progress) -> None:
         real, self._progress = frames["real"], progress
-        self.identifiers = IdentifierSearch(real)
+        self._identifiers, self._damaged = IdentifierSearch(real), 0
         names = shared_timestamps(list(frames.values()))
         self._times = {name: (_ticks(real, name), Spool()) for name in names}
         self._is_filled = {
@@ -30,11 +30,12 @@ class Watch:
         done = 0
         for part in frame.parts():
             if role == "real":
-                self.identifiers.add_real(part)
+                self._identifiers.add_real(part)
                 for name, (_, spool) in self._times.items():
                     spool.add(pa.table({name: _ticks(part, name)}))
             elif role == "release":
-                self.identifiers.add_release(part)
+                self._identifiers.add_release(part)
+                self._damaged += int(part.text.damaged.sum())
                 for name in self._is_filled:
                     self._is_filled[name] |= bool(part.values[name].notna().any())
             yield part
@@ -45,7 +46,11 @@ class Watch:
         """How often a time that could have occurred is a real row's: always, at one a second."""
         return min((_share_taken(*pair) for pair in self._times.values()), default=0)
 
-    def report_added_columns(self) -> Part:
+    def report(self) -> list[Part]:
+        unread = Part(check_unread_rows(self._damaged))
+        return [self._identifiers.report(), self._report_added_columns(), unread]
+
+    def _report_added_columns(self) -> Part:
         added = [name for name, is_filled in self._is_filled.items() if is_filled]
         if not added:
             return Part()
