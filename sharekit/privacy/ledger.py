@@ -11,7 +11,7 @@ from sharekit.privacy.records import Codes, Records
 from sharekit.privacy.stream import SecureStream
 
 # Each is drawn by itself, but one reading of the records serves them all.
-_BATCHES_AT_ONCE = 50
+_BATCHES_AT_ONCE = 16
 
 
 class OverspentError(RuntimeError):

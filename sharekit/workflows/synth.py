@@ -1,5 +1,6 @@
 """`synth`: from a real table to a differentially private synthetic one."""
 
+import gc
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
@@ -101,8 +102,10 @@ def synth(
         history, fitted = History(training.content_hash), training.fit()
         name, evaluate = training.name, training.evaluate
         notes = (*training.owner_notes, *fitted.owner_notes)
-        del training
         model = fitted.model
+        # The rows' codes and the discriminators, whose graphs hold cycles, make room for drawing.
+        del training, fitted
+        gc.collect()
         if page:
             model = replace(
                 model, noisy_rows=min(round(model.noisy_rows / (1 - HOLDOUT_SHARE)), MAX_ROWS)
