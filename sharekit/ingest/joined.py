@@ -1,21 +1,18 @@
 """Several captures read as one, in time order, whether they follow each other or overlap."""
 
-from collections import deque
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
-from sharekit.errors import InputError
 from sharekit.ingest.capture.envelope import Interface
+from sharekit.ingest.capture.merging import Merge, Timed, start_of
 from sharekit.ingest.capture.octets import Integers
 from sharekit.ingest.capture.reader import Batch, Capture, open_capture
 from sharekit.ingest.capture.records import CAPTURED, INTERFACE, OFFSET, TIME_HIGH, TIME_LOW
 
-# macOS lets a process open 256 files.
-MOST_AT_ONCE = 200
 _SECOND, _LAST_SECOND = 10**9, 2**32
 
 
@@ -48,31 +45,12 @@ class JoinedCapture:
             self.interfaces.append(max(pcaps, key=lambda own: own.resolution))
 
     def batches(self) -> Iterator[Batch]:
-        """The order of packets does not depend on where the files' batches end."""
-        waiting = deque(self._starts)
-        queues: list[_Queue] = []
-        try:
-            while (queues := [queue for queue in queues if queue.has_packets()]) or waiting:
-                if waiting and all(queue.due[0] > waiting[0].time_ns for queue in queues):
-                    if len(queues) == MOST_AT_ONCE:
-                        raise InputError(
-                            f"over {MOST_AT_ONCE} of the captures cover the same time; "
-                            "join them with mergecap first"
-                        )
-                    queues.append(_Queue(self._read(waiting.popleft().path)))
-                    continue
-                # Of packets that are due at once, those of the file that began first go first.
-                ends = [int(queue.due[-1]) for queue in queues]
-                ends += [waiting[0].time_ns] if waiting else []
-                until, last = min(ends), ends.index(min(ends))
-                batch = _merged([queue.take(until - (n > last)) for n, queue in enumerate(queues)])
-                self.packets_read += len(batch.packets)
-                yield batch
-        finally:
-            for queue in queues:
-                queue.batches.close()
+        files = (self._read(start.path) for start in self._starts)
+        for batch in Merge([start.time_ns for start in self._starts], files, _interleaved):
+            self.packets_read += len(batch.packets)
+            yield batch
 
-    def _read(self, path: Path) -> Generator[tuple[Batch, Integers], None, None]:
+    def _read(self, path: Path) -> Timed[Batch]:
         with open_capture(path) as capture:
             for batch in capture.batches():
                 times = _times_ns(capture, batch.packets)
@@ -98,47 +76,22 @@ class JoinedCapture:
         packets[:, INTERFACE] = np.array([self._numbers[own] for own in interfaces])[which]
 
 
-class _Queue:
-    """What is left of a file's current batch. No packet is due before the one ahead of it."""
-
-    def __init__(self, batches: Generator[tuple[Batch, Integers], None, None]) -> None:
-        self.batches, self._latest = batches, 0
-        self.due: Integers = np.empty(0, np.int64)
-
-    def has_packets(self) -> bool:
-        if not len(self.due) and (found := next(self.batches, None)):
-            self._batch, times = found
-            self.due = np.maximum(np.maximum.accumulate(times), self._latest)
-            self._latest = int(self.due[-1])
-        return bool(len(self.due))
-
-    def take(self, until_ns: int) -> tuple[Batch, Integers]:
-        count = np.searchsorted(self.due, until_ns, side="right")
-        data, packets, due = self._batch.data, self._batch.packets, self.due
-        self._batch, self.due = Batch(data, packets[count:]), due[count:]
-        return Batch(data, packets[:count]), due[:count]
-
-
-def _merged(pieces: list[tuple[Batch, Integers]]) -> Batch:
-    batches = [batch for batch, due in pieces if len(due)]
-    if len(batches) == 1:
-        return batches[0]
+def _interleaved(batches: Sequence[Batch], order: Integers) -> Batch:
     data, size = [], 0
     for batch in batches:
         start, stop = batch.packets[0, OFFSET], batch.packets[-1, [OFFSET, CAPTURED]].sum()
         data.append(batch.data[start:stop])
         batch.packets[:, OFFSET] += size - start
         size += stop - start
-    order = np.argsort(np.concatenate([due for _, due in pieces]), kind="stable")
     return Batch(np.concatenate(data), np.concatenate([own.packets for own in batches])[order])
 
 
 def _start_of(path: Path) -> _Start | None:
     with open_capture(path) as capture:
-        for batch in capture.batches():
-            pcap = None if capture.is_pcapng else capture.interfaces[0]
-            return _Start(path, int(_times_ns(capture, batch.packets[:1])[0]), pcap)
-    return None
+        time_ns = start_of(_times_ns(capture, batch.packets) for batch in capture.batches())
+    if time_ns is None:
+        return None
+    return _Start(path, time_ns, None if capture.is_pcapng else capture.interfaces[0])
 
 
 def _interfaces_of(capture: Capture, packets: Integers) -> tuple[list[Interface], Integers]:

@@ -89,13 +89,17 @@ def test_taps_fragments_and_cut_files_get_the_same_notes(cluster, tmp_path, monk
     talk = [(30 * at, frame) for at, frame in dialogue(">S <SA >A >PA <PA >FA <FA >A")]
     first = ip(CLIENT, SERVER, 17, struct.pack(">4H", 999, 53, 40, 0) + bytes(16), fragment=0x2000)
     later = ip(CLIENT, SERVER, 17, bytes(16), fragment=3)
-    parts = [[*talk[::2], (30, first)], talk[1::2], [(31, later), (2, udp()), (32, bytes(60))]]
+    parts = [
+        [*talk[::2], (30, first)],
+        talk[1::2],
+        [(31, later), (2, udp()), (32, later), (32, bytes(60))],
+    ]
     sources = [capture(Path(f"{n}.pcap"), part) for n, part in enumerate(parts)]
     sources[1].write_bytes(sources[1].read_bytes() + b"cut")
     result = same_both_ways(cluster, sources, Path())
     starts = ["1.pcap ends in mid-packet", "0.pcap and 1.pcap cover", "1 packet(s) have no"]
     assert all(note.startswith(start) for note, start in zip(result.notes, starts, strict=True))
-    assert (result.flows, result.packets) == (4, 12)
+    assert (result.flows, result.packets) == (4, 13)
 
 
 def test_without_an_output_the_rows_pass_through_the_temporary_folder(

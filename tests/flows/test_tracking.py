@@ -155,9 +155,19 @@ def test_files_of_one_period_are_merged(tmp_path, monkeypatch, batch_bytes):
     result, whole = sharekit.flows(taps), sharekit.flows(capture(tmp_path / "whole.pcap", timed))
     pd.testing.assert_frame_equal(result.table, whole.table)
     assert (result.flows, result.packets, "were merged" in result.notes[0]) == (40, 320, True)
-    monkeypatch.setattr("sharekit.ingest.flows.stream.MOST_AT_ONCE", 2)
+    monkeypatch.setattr("sharekit.ingest.capture.merging.MOST_AT_ONCE", 2)
     with pytest.raises(sharekit.InputError, match="mergecap"):
         sharekit.flows(taps)
+
+
+@pytest.mark.parametrize("wrong", [-EPOCH, 10**6])
+def test_one_packets_wrong_clock_does_not_part_two_taps(tmp_path, wrong):
+    talk = dialogue(">S <SA >A >PA <PA >FA <FA >A")
+    timed = [(200 * n + at, frame) for n in range(5) for at, frame in talk]
+    first = [*timed[:20:2], (wrong, udp()), *timed[20::2]]
+    taps = [capture(tmp_path / f"{n}.pcap", part) for n, part in enumerate([first, timed[1::2]])]
+    table = sharekit.flows(taps).table.query("protocol == 'tcp'")
+    assert table[["src_packets", "dst_packets", "state"]].values.tolist() == [[5, 3, "SF"]] * 5
 
 
 @pytest.fixture(scope="module")

@@ -72,6 +72,9 @@ class Batch:
     data: Bytes
     packets: Integers
 
+    def __getitem__(self, rows: slice) -> "Batch":
+        return Batch(self.data, self.packets[rows])
+
 
 class Capture:
     """One pass over a capture. Sections are joined, and their interfaces numbered in one list."""

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from sharekit.ingest.capture import tuples
+from sharekit.ingest.capture.merging import start_of
 from sharekit.ingest.capture.octets import Integers
 from sharekit.ingest.capture.reader import is_pipe, open_capture
 
@@ -28,4 +29,4 @@ class Dissection:
 def first_time(dissection: Dissection) -> int:
     if is_pipe(dissection.path):
         return 0
-    return next((int(rows[0, tuples.TIME]) for rows in dissection if len(rows)), 0)
+    return start_of(rows[:, tuples.TIME] for rows in dissection) or 0

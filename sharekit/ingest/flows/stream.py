@@ -1,7 +1,6 @@
 """Captures as one stream of packets, whether they follow each other or cover the same time."""
 
 import functools
-from collections import deque
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -9,18 +8,14 @@ from pathlib import Path
 import numpy as np
 
 from sharekit.cluster.workers import Workers
-from sharekit.errors import InputError
 from sharekit.files import scratch_folder
 from sharekit.ingest.capture import tuples
+from sharekit.ingest.capture.merging import Merge, Timed
 from sharekit.ingest.capture.octets import Integers
 from sharekit.ingest.capture.reader import name_of
 from sharekit.ingest.flows.dissection import Dissection, first_time
 from sharekit.ingest.flows.spool import spool
 from sharekit.progress import Progress
-
-# macOS lets a process open 256 files.
-MOST_AT_ONCE = 200
-_NEVER = 2**63 - 1
 
 
 class PacketStream:
@@ -49,7 +44,7 @@ class PacketStream:
             if len(files) == 1:
                 yield self._read(next(dissected))
             else:
-                yield self._merged(deque(sorted(starts)), dissected)
+                yield self._merged(sorted(starts), dissected, [files[n].name for n in order])
 
     def _read(self, file: Dissection) -> Iterator[Integers]:
         for rows in file:
@@ -60,52 +55,20 @@ class PacketStream:
         if file.ends_mid_packet:
             self.notes.append(f"{file.name} ends in mid-packet; its whole packets were read.")
 
-    def _merged(self, waiting: deque[int], files: Iterator[Dissection]) -> Iterator[Integers]:
-        """A file is opened when its time comes, and its packets keep their order."""
-        queues: list[_Queue] = []
-        overlap = ""
-        while (queues := [queue for queue in queues if queue.has_rows()]) or waiting:
-            start = waiting[0] if waiting else _NEVER
-            if all(queue.times[0] > start for queue in queues):
-                waiting.popleft()
-                file = next(files)
-                if len(queues) == MOST_AT_ONCE:
-                    raise InputError(
-                        f"{file.name} and {MOST_AT_ONCE} other captures cover the same time; "
-                        "join them with mergecap first"
-                    )
-                queues.append(_Queue(file.name, self._read(file)))
-                continue
-            if len(queues) > 1 and queues[1].times[0] < queues[0].times[-1] - tuples.SECOND:
-                overlap = overlap or f"{queues[0].name} and {queues[1].name}"
-            until = min(start, *(queue.times[-1] for queue in queues))
-            rows, times = zip(*(queue.take(until) for queue in queues), strict=True)
-            if len(queues) == 1:
-                yield rows[0]
-            else:
-                yield np.concatenate(rows)[np.argsort(np.concatenate(times), kind="stable")]
-        if overlap:
+    def _timed(self, file: Dissection) -> Timed[Integers]:
+        return ((rows, rows[:, tuples.TIME]) for rows in self._read(file) if len(rows))
+
+    def _merged(
+        self, starts: list[int], files: Iterator[Dissection], names: list[str]
+    ) -> Iterator[Integers]:
+        merge = Merge(starts, map(self._timed, files), _interleaved)
+        yield from merge
+        if merge.overlap:
             self.notes.append(
-                f"{overlap} cover the same time, and were merged. A packet that is in both counts "
-                "twice."
+                f"{' and '.join(names[number] for number in merge.overlap)} cover the same time, "
+                "and were merged. A packet that is in both counts twice."
             )
 
 
-class _Queue:
-    """What is left of a file's current batch."""
-
-    def __init__(self, name: str, batches: Iterator[Integers]) -> None:
-        self.name, self._batches = name, filter(len, batches)
-        self._rows = self.times = np.empty(0, np.int64)
-
-    def has_rows(self) -> bool:
-        if not len(self._rows) and (rows := next(self._batches, None)) is not None:
-            # No packet is due later than one behind it, whatever its clock says.
-            self._rows, self.times = rows, np.minimum.accumulate(rows[::-1, tuples.TIME])[::-1]
-        return bool(len(self._rows))
-
-    def take(self, until: int) -> tuple[Integers, Integers]:
-        count = np.searchsorted(self.times, until, side="right")
-        taken = self._rows[:count], self.times[:count]
-        self._rows, self.times = self._rows[count:], self.times[count:]
-        return taken
+def _interleaved(batches: Sequence[Integers], order: Integers) -> Integers:
+    return np.concatenate(batches).take(order, axis=0)
