@@ -3,6 +3,7 @@
 import json
 import os
 import secrets
+import shlex
 import signal
 import subprocess
 import sys
@@ -12,6 +13,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from distributed import Client, WorkerPlugin
+
+from tests.manual import blocks
 
 ROOT = Path(__file__).parents[1]
 
@@ -37,7 +40,11 @@ class _DiesOnce(WorkerPlugin):
 class Loopback:
     address: str
     folder: Path
-    scheduler: subprocess.Popen
+    processes: list[subprocess.Popen]
+
+    @property
+    def scheduler(self):
+        return self.processes[0]
 
     @property
     def log(self):
@@ -57,32 +64,40 @@ class Loopback:
         assert marker.exists(), "no worker got that far"
 
 
+def manuals_command(start, address=""):
+    """The words of a command for one machine, with free ports in place of the manual's."""
+    [line] = (own for own in blocks("cluster.md", "sh")[0].splitlines() if own.startswith(start))
+    line = line.replace("tcp://127.0.0.1:8786", address).replace("--port 8786", "--port 0")
+    return shlex.split(line.replace(":8787 ", ":0 ").removesuffix("&"))
+
+
 @contextmanager
-def start_cluster(folder, workers=2, settings=(), protocol="tcp"):
+def start_cluster(folder, settings=(), protocol="tcp"):
+    folder = folder.absolute()
     environment = os.environ | {"PYTHONPATH": str(ROOT)} | dict(settings)
     with ExitStack() as stack:
         log = stack.enter_context((folder / "log").open("a"))
 
-        def dask(*arguments):
-            command = [sys.executable, "-m", "dask", *map(str, arguments), "--no-dashboard"]
-            command += ["--host", "127.0.0.1", "--protocol", protocol]
-            command += ["--dashboard-address", "127.0.0.1:0"]
+        def dask(*words):
             process = subprocess.Popen(
-                command, cwd=folder, env=environment, stderr=log, start_new_session=True
+                [sys.executable, "-m", *map(str, words), "--protocol", protocol],
+                cwd=folder,
+                env=environment,
+                stderr=log,
+                start_new_session=True,
             )
             stack.callback(_stop, process)
             return process
 
-        scheduler = dask("scheduler", "--port", 0, "--scheduler-file", "scheduler.json")
-        address = _address(folder / "scheduler.json", scheduler)
-        if workers:
-            dask(
-                *("worker", address, "--nworkers", workers, "--nthreads", 2),
-                *("--local-directory", folder),
-            )
-            with Client(address, set_as_default=False) as client:
-                client.wait_for_workers(workers, timeout=120)
-        yield Loopback(address, folder, scheduler)
+        file = folder / "scheduler.json"
+        command = manuals_command("dask scheduler")
+        scheduler = dask(*command, "--no-dashboard", "--scheduler-file", file)
+        address = _address(file, scheduler)
+        command = manuals_command("dask worker", address)
+        workers = dask(*command, "--nthreads", 2, "--local-directory", folder)
+        with Client(address, set_as_default=False) as client:
+            client.wait_for_workers(2, timeout=120)
+        yield Loopback(address, folder, [scheduler, workers])
 
 
 def _address(file, scheduler):

@@ -75,9 +75,10 @@ def _client(address: str) -> Client:
                 address, security=security, timeout=CONNECT_TIMEOUT_S, set_as_default=False
             )
     except (OSError, RuntimeError) as error:
+        cause = str(error.__cause__ or error) or f"no answer in {CONNECT_TIMEOUT_S} s"
         raise ClusterError(
-            f"cannot reach the scheduler at {address}: {error.__cause__ or error}; check that it "
-            f"runs, and that it and this machine have the same TLS settings {_SEE_DOCS}"
+            f"cannot reach the scheduler at {address}: {cause}; check that it runs, and that it "
+            f"and this machine have the same TLS settings {_SEE_DOCS}"
         ) from error
 
 

@@ -26,25 +26,19 @@ class Outcome:
             raise self.error
         return self.value
 
-    def __sizeof__(self) -> int:
-        """By this, Dask knows when to move held results to disk."""
-        buffers: list[pickle.PickleBuffer] = []
-        rest = pickle.dumps(self.value, protocol=5, buffer_callback=buffers.append)
-        return len(rest) + sum(buffer.raw().nbytes for buffer in buffers)
-
 
 class SealedJob:
     """Dask prints a task's arguments in logs and on its dashboard, and ours can hold keys."""
 
-    def __init__(self, job: Callable[..., Any], *arguments: Any) -> None:
-        self._call = pickle.dumps((job, arguments))
+    def __init__(self, job: Callable[[Any], Any], item: Any) -> None:
+        self._call = pickle.dumps((job, item))
         self._code = _code_digest()
 
-    def __call__(self, *held: Outcome) -> Outcome:
+    def __call__(self) -> Outcome:
         try:
             self._check_worker()
-            job, arguments = pickle.loads(self._call)
-            return Outcome(job(*arguments, *(part.unwrap() for part in held)))
+            job, item = pickle.loads(self._call)
+            return Outcome(job(item))
         except (SharekitError, OSError) as error:
             return Outcome(error=error)
 

@@ -1,26 +1,28 @@
 """Jobs on a Dask cluster. Dask places them, and runs again those that a lost worker had."""
 
+import pkgutil
 import time
 import uuid
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError
 from contextlib import contextmanager
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, cast
+from typing import cast
 
 from distributed import Client, Future, KilledWorker
 from distributed.client import ClosedClientError
 
 from sharekit.cluster.jobs import Outcome, SealedJob, looks
-from sharekit.cluster.workers import Held, Item, Result
+from sharekit.cluster.workers import Item, Result
 from sharekit.errors import ClusterError
 
 WORKER_WAIT_S = 60.0
 _POLL_S = 1.0
 # Enough to keep every thread busy, while few results wait in memory.
 _JOBS_AHEAD_PER_THREAD = 2
+# Sent by name, since Dask loses the kind of an error in unpickling.
+_PROBE = f"{SealedJob.__module__}:{SealedJob.__name__}"
 
 
 class Cluster:
@@ -29,12 +31,19 @@ class Cluster:
     def __init__(self, client: Client, address: str) -> None:
         self._client, self._address = client, address
         self._threads = self._wait_for_threads()
+        self._check_installed()
 
     def map(self, job: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
-        return self.results(self.submit(SealedJob(job, item)) for item in items)
-
-    def hold(self, job: Callable[[Item], Result], items: Iterable[Item]) -> Held[Result]:
-        return _HeldThere(self, [self.submit(SealedJob(job, item)) for item in items])
+        """Dask drops the jobs that are left once nothing refers to their futures."""
+        ahead: deque[Future] = deque()
+        for item in items:
+            sealed = SealedJob(job, item)
+            with self._connected():
+                ahead.append(self._client.submit(sealed, key=f"sharekit-{uuid.uuid4().hex}"))
+            if len(ahead) > _JOBS_AHEAD_PER_THREAD * self._threads:
+                yield self._outcome(ahead.popleft()).unwrap()
+        while ahead:
+            yield self._outcome(ahead.popleft()).unwrap()
 
     def shared(self, paths: Iterable[Path]) -> list[Path]:
         absolute = [path.absolute() for path in paths]
@@ -51,19 +60,20 @@ class Cluster:
                     )
         return absolute
 
-    def submit(self, job: SealedJob, *held: Future) -> Future:
+    def _check_installed(self) -> None:
+        """A worker that cannot load a job shuts down, and its job waits for another."""
         with self._connected():
-            return self._client.submit(job, *held, key=f"sharekit-{uuid.uuid4().hex}")
-
-    def results(self, futures: Iterable[Future]) -> Iterator[Any]:
-        """Dask drops the jobs that are left once nothing refers to their futures."""
-        ahead: deque[Future] = deque()
-        for future in futures:
-            ahead.append(future)
-            if len(ahead) > _JOBS_AHEAD_PER_THREAD * self._threads:
-                yield self._outcome(ahead.popleft()).unwrap()
-        while ahead:
-            yield self._outcome(ahead.popleft()).unwrap()
+            answers = self._client.run(pkgutil.resolve_name, _PROBE, on_error="return")
+            lacking = [f"worker at {at}" for at, a in answers.items() if isinstance(a, ImportError)]
+            try:
+                self._client.run_on_scheduler(pkgutil.resolve_name, _PROBE)
+            except ImportError:
+                lacking.append(f"scheduler at {self._address}")
+        if lacking:
+            raise ClusterError(
+                f"sharekit is missing from the {' and the '.join(lacking)}; install the same one "
+                "for the scheduler and every worker, and restart them"
+            )
 
     def _outcome(self, future: Future) -> Outcome:
         with self._connected():
@@ -99,19 +109,3 @@ class Cluster:
             raise ClusterError(
                 f"lost the cluster at {self._address}; check its logs, and run this again"
             ) from error
-
-
-@dataclass(frozen=True)
-class _HeldThere(Held[Item]):
-    cluster: Cluster
-    parts: list[Future]
-
-    def map(self, job: Callable[[Item], Result]) -> Held[Result]:
-        return _HeldThere(self.cluster, list(self._submitted(job)))
-
-    def each(self, job: Callable[[Item], Result]) -> Iterator[Result]:
-        return cast(Iterator[Result], self.cluster.results(self._submitted(job)))
-
-    def _submitted(self, job: Callable[[Item], Result]) -> Iterator[Future]:
-        sealed = SealedJob(job)
-        return (self.cluster.submit(sealed, part) for part in self.parts)

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Protocol, TypeVar
@@ -11,17 +10,6 @@ from sharekit.errors import UsageError
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
-Part_co = TypeVar("Part_co", covariant=True)
-
-
-class Held(Protocol[Part_co]):
-    """Results that stay where they were made."""
-
-    def map(self, job: Callable[[Part_co], Result]) -> "Held[Result]":
-        """The job's result for each part, held in turn."""
-
-    def each(self, job: Callable[[Part_co], Result]) -> Iterator[Result]:
-        """The job's result for each part, brought here in order."""
 
 
 class Workers(Protocol):
@@ -32,22 +20,8 @@ class Workers(Protocol):
     def map(self, job: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
         """Results in order. Only a few are worked out ahead of the one that is asked for."""
 
-    def hold(self, job: Callable[[Item], Result], items: Iterable[Item]) -> Held[Result]:
-        """On a cluster, a job's error shows only once its result is used."""
-
     def shared(self, paths: Iterable[Path]) -> list[Path]:
         """The paths as jobs must name them. Refuses those that a worker sees differently."""
-
-
-@dataclass(frozen=True)
-class _HeldHere(Held[Item]):
-    parts: list[Item]
-
-    def map(self, job: Callable[[Item], Result]) -> Held[Result]:
-        return _HeldHere(list(self.each(job)))
-
-    def each(self, job: Callable[[Item], Result]) -> Iterator[Result]:
-        return map(job, self.parts)
 
 
 class ThisProcess:
@@ -55,9 +29,6 @@ class ThisProcess:
 
     def map(self, job: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
         return map(job, items)
-
-    def hold(self, job: Callable[[Item], Result], items: Iterable[Item]) -> Held[Result]:
-        return _HeldHere(list(map(job, items)))
 
     def shared(self, paths: Iterable[Path]) -> list[Path]:
         return list(paths)

@@ -138,6 +138,34 @@ def test_nothing_waits_for_ever_for_a_worker(client, monkeypatch):
         remote.Cluster(client, "tcp://127.0.0.1:1")
 
 
+def test_machines_without_sharekit_are_named(cluster, monkeypatch):
+    monkeypatch.setattr(remote, "_PROBE", "not_installed:SealedJob")
+    with (
+        pytest.raises(ClusterError, match=r"missing from the worker at .* and the scheduler at"),
+        open_workers(cluster.address),
+    ):
+        pass
+
+
+def test_a_scheduler_that_is_silent_is_explained(client):
+    client.side_effect = OSError("Timed out")
+    client.side_effect.__cause__ = TimeoutError()
+    with pytest.raises(ClusterError, match="no answer in 10 s"), open_workers("localhost"):
+        pass
+
+
+def test_dasks_own_tracebacks_stay_off_the_terminal(monkeypatch):
+    monkeypatch.delenv("DASK_LOGGING", raising=False)
+    script = (
+        "from sharekit.cli.main import _tune_process; _tune_process(); import distributed.client; "
+        "distributed.client.logger.error('lost'); distributed.core.logger.error('lost')"
+    )
+    assert (
+        subprocess.run([sys.executable, "-c", script], capture_output=True, check=True).stderr
+        == b""
+    )
+
+
 def test_the_manuals_tls_cluster_admits_only_its_own(tmp_path, monkeypatch):
     script = "".join([*blocks("cluster.md", "sh")[1:3], "env"])
     made = subprocess.run(
