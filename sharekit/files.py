@@ -3,6 +3,7 @@
 import os
 import secrets
 import shutil
+import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
@@ -34,7 +35,7 @@ def check_outputs(outputs: Iterable[Path], *, inputs: Iterable[Path] = ()) -> No
     """Refuse, before any work, outputs that cannot be made or would replace an input or a key."""
     taken = dict.fromkeys(inputs, "an input")
     for path in outputs:
-        try:
+        with writing_to(path):
             for other, role in taken.items():
                 if _same_file(path, other):
                     raise OutputError(f"{path} is also {role}; choose another name for the output")
@@ -45,8 +46,6 @@ def check_outputs(outputs: Iterable[Path], *, inputs: Iterable[Path] = ()) -> No
             probe = _partial(path)
             probe.touch(exist_ok=False)
             probe.unlink()
-        except OSError as error:
-            raise _unwritable(path, error) from error
         taken[path] = "another output"
 
 
@@ -58,13 +57,10 @@ class FileGroup:
 
     @contextmanager
     def write(self, path: Path, *, owner_only: bool = False) -> Iterator[BinaryIO]:
-        partial, mode = _partial(path), 0o600 if owner_only else 0o666
+        partial = _partial(path)
         self.moves.insert(0, (partial, path))
-        try:
-            with open(partial, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
-                yield file
-        except OSError as error:
-            raise _unwritable(path, error) from error
+        with writing_to(path), create(partial, owner_only=owner_only) as file:
+            yield file
 
 
 @contextmanager
@@ -84,6 +80,34 @@ def atomic_write(path: Path, *, owner_only: bool = False) -> Iterator[BinaryIO]:
     """A file that takes the place of `path` only if the block ends without an error."""
     with together() as group, group.write(path, owner_only=owner_only) as file:
         yield file
+
+
+@contextmanager
+def standard_output() -> Iterator[BinaryIO]:
+    """A handle of its own, so that a closed pipe fails here and not again at exit."""
+    try:
+        with open(sys.stdout.fileno(), "wb", closefd=False) as file:
+            yield file
+    except OSError as error:
+        raise OutputError(
+            f"cannot write to standard output: {error.strerror}; check what reads it"
+        ) from error
+
+
+@contextmanager
+def writing_to(path: Path) -> Iterator[None]:
+    """Tell the system's errors as a failure to write this output."""
+    try:
+        yield
+    except OSError as error:
+        raise OutputError(
+            f"cannot write {path}: {error.strerror}; choose an existing, writable folder with room"
+        ) from error
+
+
+def create(path: Path, *, owner_only: bool = False) -> BinaryIO:
+    mode = 0o600 if owner_only else 0o666
+    return open(path, "xb", opener=lambda name, flags: os.open(name, flags, mode))
 
 
 def place(moves: Sequence[tuple[Path, Path]]) -> None:
@@ -111,10 +135,9 @@ def scratch_folder(inside: Path) -> Iterator[Path]:
     """A hidden folder that only its owner can read, removed however the block ends."""
     folder = _partial(inside / "scratch")
     try:
-        folder.mkdir(mode=0o700)
-        yield folder
-    except OSError as error:
-        raise _unwritable(inside, error) from error
+        with writing_to(inside):
+            folder.mkdir(mode=0o700)
+            yield folder
     finally:
         # Renamed first, so that a worker that is still at its job can add nothing to it.
         with suppress(OSError):
@@ -168,10 +191,8 @@ def _partial(path: Path) -> Path:
 
 
 def _move(whole: Path, path: Path) -> None:
-    try:
+    with writing_to(path):
         whole.replace(path)
-    except OSError as error:
-        raise _unwritable(path, error) from error
     note_written(path)
 
 
@@ -181,9 +202,3 @@ def _remove(partial: Path) -> None:
             shutil.rmtree(partial, ignore_errors=True)
         elif partial.exists():
             partial.unlink()
-
-
-def _unwritable(path: Path, error: OSError) -> OutputError:
-    return OutputError(
-        f"cannot write {path}: {error.strerror}; choose an existing, writable folder with room"
-    )

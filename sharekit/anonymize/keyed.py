@@ -13,6 +13,7 @@ from sharekit.anonymize.rewrite.policy import Policy
 from sharekit.anonymize.rewrite.rewriter import Release, Rewriter
 from sharekit.anonymize.rewrite.strict import Disguise
 from sharekit.anonymize.summaries import CaptureSummary, TableSummary
+from sharekit.files import create, writing_to
 from sharekit.ingest.capture.reader import open_capture
 from sharekit.progress import Progress
 
@@ -76,9 +77,6 @@ def write_lot(
     writer, finished = KeyedWriter(run, len(tasks)), {}
     for task in tasks:
         path = writing.attempt(scratch)
-        with (
-            writing.blamed_on(task.target),
-            writing.create(path, owner_only=bool(run.recorded)) as file,
-        ):
+        with writing_to(task.target), create(path, owner_only=bool(run.recorded)) as file:
             finished[path] = writer.write(task, file)
     return finished, writer.lookalikes.found

@@ -7,9 +7,9 @@ from contextlib import suppress
 from pathlib import Path
 
 from sharekit.anonymize import documents
-from sharekit.anonymize.writing import STANDARD_OUTPUT, blamed_on
+from sharekit.anonymize.writing import STANDARD_OUTPUT
 from sharekit.errors import InputError, OutputError, UsageError
-from sharekit.files import check_outputs
+from sharekit.files import check_outputs, writing_to
 from sharekit.irreplaceable import HEAD_BYTES
 
 _CAPTURE_SUFFIX = re.compile(r"(\.(pcapng|pcap|cap|dmp))?(\.gz)?$", re.IGNORECASE)
@@ -22,13 +22,13 @@ def split_name(capture: Path) -> tuple[str, str]:
 
 
 def is_folder(path: Path) -> bool:
-    with blamed_on(path):
+    with writing_to(path):
         return path.is_dir()
 
 
 def is_vacant(path: Path) -> bool:
     """Whether there is nothing at `path`, or an empty folder."""
-    with blamed_on(path):
+    with writing_to(path):
         return not any(path.iterdir()) if path.is_dir() else not os.path.lexists(path)
 
 
@@ -57,7 +57,7 @@ def check_releases(
 def holds_capture(path: Path, *, counting_own: bool = False) -> bool:
     from sharekit.ingest.capture import envelope, reader  # `keygen` needs no numpy.
 
-    with blamed_on(path):
+    with writing_to(path):
         head = reader.unpacked_head(path)
     return reader.starts_a_capture(head) and (counting_own or not envelope.is_own(head))
 

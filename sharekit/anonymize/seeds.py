@@ -119,7 +119,7 @@ class Survey:
         self.addresses = {width: table.addresses for width, table in tables.items()}
 
     def write_seed(self, in_seed: Found, key: bytes, scratch: Path, folder: Path) -> Seed:
-        """A job gets its own files' share of the map, which does not tell the real view."""
+        """A job gets only its own files' share of the map."""
         job = partial(_write_lot, self._trace, key, self._workers.shared([scratch])[0])
         results = self._workers.map(job, self._shares(in_seed))
         written = [next(results) for _ in lots.counted(self._runs, "Writing files", self._progress)]

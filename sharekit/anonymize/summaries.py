@@ -65,11 +65,16 @@ Summary = TypeVar("Summary", CaptureSummary, TableSummary)
 
 def combined(parts: Sequence[Summary], addresses: Mapping[int, Addresses]) -> Summary:
     """The summary of several files as one trace, given the distinct addresses of them all."""
+    return dataclasses.replace(summed(parts), **count_addresses(addresses))
+
+
+def summed(parts: Sequence[Summary]) -> Summary:
+    """An address counts once for each file that has it."""
     totals = {
         field.name: _total([getattr(part, field.name) for part in parts])
         for field in dataclasses.fields(parts[0])
     }
-    return dataclasses.replace(parts[0], **{**totals, **count_addresses(addresses)})
+    return dataclasses.replace(parts[0], **totals)
 
 
 def _total(values: list[Any]) -> Any:

@@ -5,27 +5,22 @@ import gzip
 import hashlib
 import os
 import secrets
-import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
-from sharekit.errors import OutputError
-from sharekit.files import atomic_write, note_written, scratch_folder
+from sharekit.files import (
+    atomic_write,
+    create,
+    note_written,
+    scratch_folder,
+    standard_output,
+    writing_to,
+)
 
 STANDARD_OUTPUT = Path("-")
 Write = Callable[[bytes | memoryview], object]
-
-
-@contextmanager
-def blamed_on(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise OutputError(
-            f"cannot write {path}: {error.strerror}; choose a place that is writable and has room"
-        ) from error
 
 
 def attempt(scratch: Path) -> Path:
@@ -33,14 +28,9 @@ def attempt(scratch: Path) -> Path:
     return scratch / secrets.token_hex(8)
 
 
-def create(path: Path, *, owner_only: bool = False) -> BinaryIO:
-    mode = 0o600 if owner_only else 0o666
-    return open(path, "xb", opener=lambda name, flags: os.open(name, flags, mode))
-
-
 def write_private(path: Path, content: bytes) -> None:
     """Create a key or secret, with mode 0600 and safely on disk. An existing file stays."""
-    with scratch_folder(path.parent) as scratch, blamed_on(path):
+    with scratch_folder(path.parent) as scratch, writing_to(path):
         whole = attempt(scratch)
         with create(whole, owner_only=True) as file:
             file.write(content)
@@ -56,20 +46,10 @@ def write_private(path: Path, content: bytes) -> None:
             whole.rename(path)
 
 
-@contextmanager
-def output_file(path: Path, *, owner_only: bool = False) -> Iterator[BinaryIO]:
-    """Standard output for `-`, and otherwise an atomic file."""
-    if path != STANDARD_OUTPUT:
-        with atomic_write(path, owner_only=owner_only) as file:
-            yield file
-        return
-    try:
-        with open(sys.stdout.fileno(), "wb", closefd=False) as stream:
-            yield stream
-    except OSError as error:
-        raise OutputError(
-            f"cannot write to standard output: {error.strerror}; check what reads it"
-        ) from error
+def output_file(path: Path, *, owner_only: bool = False) -> AbstractContextManager[BinaryIO]:
+    if path == STANDARD_OUTPUT:
+        return standard_output()
+    return atomic_write(path, owner_only=owner_only)
 
 
 @contextmanager
@@ -89,7 +69,7 @@ def output_folder(folder: Path) -> Iterator[None]:
     """Make a folder if there is none, and take it away again if a failure leaves it empty."""
     created = not os.path.lexists(folder)
     try:
-        with blamed_on(folder):
+        with writing_to(folder):
             folder.mkdir(exist_ok=True)
         yield
     except BaseException:

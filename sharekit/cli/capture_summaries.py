@@ -5,17 +5,18 @@ from __future__ import annotations
 import textwrap
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING, Any, cast
 
 if TYPE_CHECKING:
     from sharekit.anonymize.pseudonyms import Ambiguity
     from sharekit.anonymize.summaries import CaptureSummary, TableSummary
-    from sharekit.workflows.anonymize import AnonymizeResult
+    from sharekit.workflows.anonymize import AnonymizedFile, AnonymizeResult
     from sharekit.workflows.multiview import MultiviewResult
     from sharekit.workflows.reveal import RevealResult
     from sharekit.workflows.views import ViewsResult
 
 _MOST_EXAMPLES = 10
+_MOST_FILES_ONE_BY_ONE = 10
 _LABEL_WIDTH = 19
 
 
@@ -24,20 +25,11 @@ def of_keygen(path: Path) -> str:
 
 
 def of_anonymize(result: AnonymizeResult) -> str:
-    lines = []
-    for file in result.files:
-        summary = file.summary
-        lines.append(f"Wrote {_size(summary)} to {_place(file.output)}")
-        mapped = (
-            f"{summary.ipv4_addresses:,} IPv4, {summary.ipv6_addresses:,} IPv6 and "
-            f"{summary.mac_addresses:,} MAC addresses"
-        )
-        if result.reverse:  # Some that look unchanged in a release are hosts, so none is set apart.
-            total = summary.ipv4_addresses + summary.ipv6_addresses + summary.mac_addresses
-            mapped = f"{total + summary.fixed_addresses - len(file.ambiguities):,} addresses"
-        lines.append(_item("Mapped back" if result.reverse else "Mapped", mapped))
-        lines += _treatment(summary, result.keep_payload, result.reverse)
-        lines += _ambiguities(file.ambiguities)
+    groups = [[file] for file in result.files]
+    if len(groups) > _MOST_FILES_ONE_BY_ONE:
+        kinds = dict.fromkeys(type(file.summary) for file in result.files)
+        groups = [[file for file in result.files if type(file.summary) is kind] for kind in kinds]
+    lines = [line for files in groups for line in _of_files(files, result)]
     if result.reverse:
         caveat = (
             "This is for the data's owner only. Its addresses are the true ones if the release was "
@@ -67,6 +59,31 @@ def of_anonymize(result: AnonymizeResult) -> str:
     has_tables = any(hasattr(file.summary, "rows") for file in result.files)
     vet = f"vet it with `sharekit evaluate ORIGINAL RELEASE{' --anonymized' * has_tables}`."
     return "\n".join([*lines, _item("Limit", limit), _item("Next", vet)])
+
+
+def _of_files(files: Sequence[AnonymizedFile], result: AnonymizeResult) -> Iterator[str]:
+    """Captures or tables, as one."""
+    from sharekit.anonymize.summaries import summed
+
+    alike: list[Any] = [file.summary for file in files]
+    summary, first = summed(alike), files[0].output
+    ambiguities = [own for file in files for own in file.ambiguities]
+    place = f"{len(files):,} files in {first.parent}" if len(files) > 1 else _place(first)
+    yield f"Wrote {_size(summary)} to {place}"
+    mapped = (
+        f"{summary.ipv4_addresses:,} IPv4, {summary.ipv6_addresses:,} IPv6 and "
+        f"{summary.mac_addresses:,} MAC addresses"
+    )
+    if result.reverse:  # Some that look unchanged in a release are hosts, so none is set apart.
+        total = summary.ipv4_addresses + summary.ipv6_addresses + summary.mac_addresses
+        mapped = f"{total + summary.fixed_addresses - len(ambiguities):,} addresses"
+    mapped += ", counted anew in each file" * (len(files) > 1)
+    yield _item("Mapped back" if result.reverse else "Mapped", mapped)
+    yield from _treatment(summary, result.keep_payload, result.reverse)
+    cut = [str(file.source) for file in files if getattr(file.summary, "ends_mid_packet", False)]
+    if cut and len(files) > 1:
+        yield _item("Truncated", _examples(cut))
+    yield from _ambiguities([*dict.fromkeys(ambiguities)])
 
 
 def of_multiview(result: MultiviewResult) -> str:

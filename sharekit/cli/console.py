@@ -1,5 +1,6 @@
 """What the user sees on standard error."""
 
+import io
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,7 +11,10 @@ from sharekit.progress import Progress, silent
 def say(message: str) -> None:
     """Print a message, with control characters from users' files made harmless."""
     text = "".join(c if c.isprintable() or c == "\n" else repr(c)[1:-1] for c in message)
-    print(text, file=sys.stderr)
+    try:
+        print(text, file=sys.stderr)
+    except OSError:  # A full log or a lost terminal must not change the exit code.
+        sys.stderr = io.StringIO()
 
 
 @contextmanager

@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import io
 import os
 import sys
 
@@ -12,16 +13,15 @@ from sharekit.errors import SharekitError
 
 EXIT_BAD_INPUT = 2
 _NAMED_OUTPUTS = 3
+_STREAMS = ("stdin", "r", os.O_WRONLY), ("stdout", "w", os.O_RDONLY), ("stderr", "w", os.O_WRONLY)
 
 
 def main() -> None:
+    _fill_closed_streams()
     _tune_process()
     with Stop() as stop, files.journal() as journal:
         try:
-            # Loaded only now, so that an early Ctrl-C gets the same answer as a late one.
-            from sharekit.cli.app import build_app
-
-            build_app(*sys.argv[1:2])(prog_name="sharekit")
+            _run_command()
         except BaseException as error:
             stop.disarm()
             # A library may have turned the stop into an error of its own.
@@ -37,6 +37,20 @@ def main() -> None:
             sys.exit(EXIT_BAD_INPUT)
 
 
+def _run_command() -> None:
+    # Loaded only now, so that an early Ctrl-C gets the same answer as a late one.
+    from sharekit.cli.app import build_app
+
+    try:
+        build_app(*sys.argv[1:2])(prog_name="sharekit")
+    finally:
+        try:
+            sys.stdout.flush()
+        except OSError:
+            sys.stdout = io.StringIO()  # Or Python would try again at exit, and complain.
+            raise
+
+
 def _tune_process() -> None:
     atexit.register(gc.freeze)  # Collecting garbage at exit would take a tenth of a short run.
     # Most of a short run is imports, whose objects all stay alive.
@@ -44,7 +58,16 @@ def _tune_process() -> None:
     # Arrow's own allocator keeps freed memory that TensorFlow could use.
     os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
     # Dask would print a traceback beside our message.
-    os.environ.setdefault("DASK_LOGGING__DISTRIBUTED", "critical")
+    quiet = dict.fromkeys(["distributed", "distributed.client"], "critical")
+    os.environ.setdefault("DASK_LOGGING", repr(quiet))
+
+
+def _fill_closed_streams() -> None:
+    """Or the next file opened would take their place. Input and output still fail when used."""
+    for name, mode, access in _STREAMS:
+        if getattr(sys, name) is None:
+            setattr(sys, name, os.fdopen(os.open(os.devnull, access), mode, errors="replace"))
+            os.set_inheritable(getattr(sys, name).fileno(), True)
 
 
 def _explained(error: BaseException) -> str | None:
@@ -54,8 +77,9 @@ def _explained(error: BaseException) -> str | None:
     if isinstance(error, MemoryError):
         return "out of memory; close other programs, or use a smaller input"
     if isinstance(error, OSError) and error.strerror:
-        place = f"{error.filename}: " if error.filename else ""
-        return f"{place}{error.strerror}; check the room and permissions there and in TMPDIR"
+        if error.filename:
+            return f"{error.filename}: {error.strerror}; check the room and permissions there"
+        return f"{error.strerror}; check that the output can be written, and that TMPDIR has room"
     return None
 
 

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 from sharekit.cluster.workers import open_workers
 from sharekit.errors import OutputError, UsageError
-from sharekit.files import check_outputs
+from sharekit.files import check_outputs, standard_output
 from sharekit.ingest.capture.octets import Integers
 from sharekit.ingest.capture.reader import (
     STANDARD_STREAM,
@@ -118,7 +118,8 @@ def flows(
         elif is_file:
             writers.write_file(target, blocks(packets))
         else:
-            writers.write_standard_output(blocks(packets))
+            with standard_output() as file:
+                writers.write_csv(file.write, blocks(packets))
     notes = (*stream.notes, *_left_out(stream, packets_in_flows))
     notes += labeller.notes() if labeller else ()
     counts = labeller.counts() if labeller else {}

@@ -25,7 +25,7 @@ from sharekit.anonymize.tables import options as table_options
 from sharekit.anonymize.tables.options import TableOptions, is_table
 from sharekit.cluster.workers import open_workers
 from sharekit.errors import InputError, OutputError, UsageError
-from sharekit.files import place, scratch_folder
+from sharekit.files import place, scratch_folder, writing_to
 from sharekit.ingest.capture.reader import is_pipe
 from sharekit.ingest.hosts.addresses import IPV4, IPV6
 from sharekit.progress import Progress, silent
@@ -96,7 +96,7 @@ def multiview(
     with ExitStack() as stack:
         # Outside a new bundle, so that what a killed run leaves is not in the next one's way.
         scratch = stack.enter_context(scratch_folder(bundle if bundle.is_dir() else bundle.parent))
-        stack.enter_context(writing.blamed_on(bundle))
+        stack.enter_context(writing_to(bundle))
         workers = stack.enter_context(open_workers(scheduler))
         shared = workers.shared(paths)
         files = seeds.trace_of(shared, options, strict, workers, progress)

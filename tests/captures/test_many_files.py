@@ -18,7 +18,7 @@ from scapy.utils import PcapReader
 import sharekit
 from sharekit import InputError, UsageError
 from sharekit.ingest import joined
-from sharekit.ingest.capture import reader, records
+from sharekit.ingest.capture import merging, reader, records
 from tests.captures import files
 
 NANOSECONDS = 0xA1B23C4D
@@ -106,9 +106,14 @@ def test_captures_of_other_forms_keep_their_times_and_hosts(tmp_path, run, links
 def test_joining_is_a_plain_merge_wherever_batches_end(tmp_path_factory, times, batch_bytes):
     lists = [[(t, 0, bytes([n, k])) for k, t in enumerate(own)] for n, own in enumerate(times)]
     paths = written(tmp_path_factory.mktemp("join"), [*map(timed_pcap, lists)])
-    queues, expected = sorted(filter(None, lists), key=lambda own: own[0][0]), []
+    # A packet's time counts as no later than both of the next two have it.
+    believed = [
+        [(min(t, max(own[k + 1 : k + 3], default=t)), bytes([n, k])) for k, t in enumerate(own)]
+        for n, own in enumerate(times)
+    ]
+    queues, expected = sorted(filter(None, believed), key=lambda own: own[0][0]), []
     while queues := [*filter(None, queues)]:
-        expected.append(min(queues, key=lambda own: own[0][0]).pop(0)[2])
+        expected.append(min(queues, key=lambda own: own[0][0]).pop(0)[1])
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(reader, "BATCH_BYTES", batch_bytes)
         found = [
@@ -119,8 +124,20 @@ def test_joining_is_a_plain_merge_wherever_batches_end(tmp_path_factory, times, 
     assert found == expected
 
 
+@pytest.mark.parametrize("wrong", [0, 4_000_000_000])
+@pytest.mark.parametrize("place", [4, 5])
+def test_one_packets_wrong_clock_does_not_move_its_file(tmp_path, wrong, place):
+    packets = [(1_700_000_000 + n, 0, framed(1, n)) for n in range(12)]
+    packets[place] = (wrong, *packets[place][1:])
+    pieces = [packets, packets[:4], packets[4:8], packets[8:]]
+    paths = written(tmp_path, [*map(timed_pcap, pieces)])
+    if (wrong, place) == (0, 4):  # A file's first packet can go ahead, as nothing holds it back.
+        paths[0].write_bytes(timed_pcap([packets[4], *packets[:4], *packets[5:]]))
+    assert bundled(paths[1:], "pieces")[1] == bundled(paths[:1], "whole")[1]
+
+
 def test_too_many_captures_of_one_time_are_refused(tmp_path, monkeypatch):
-    monkeypatch.setattr(joined, "MOST_AT_ONCE", 2)
+    monkeypatch.setattr(merging, "MOST_AT_ONCE", 2)
     paths = written(
         tmp_path, [timed_pcap([(n, 0, framed(1, 1)), (9, 0, framed(1, 1))]) for n in range(3)]
     )
@@ -189,3 +206,12 @@ def test_files_that_share_a_job_come_out_as_they_do_alone(tmp_path, key, office,
             alone.summary,
             alone.output.read_bytes(),
         )
+
+
+def test_a_day_of_files_gets_one_summary(tmp_path, key, run):
+    paths = written(tmp_path, [timed_pcap([(9, 0, framed(1, 1))] * 2)] * 12)
+    paths[7].write_bytes(paths[7].read_bytes()[:-1])
+    said = run("anonymize", *(path.name for path in paths), "--key", key, "-o", "out").stderr
+    assert said.startswith("Wrote 23 packets to 12 files in out\n")
+    assert said.count("Mapped:") == 1
+    assert "Truncated:       part7.pcap\n" in said

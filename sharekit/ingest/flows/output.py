@@ -2,8 +2,6 @@
 
 import gzip
 import itertools
-import os
-import sys
 from collections.abc import Callable, Iterable
 from contextlib import nullcontext
 from dataclasses import replace
@@ -12,7 +10,7 @@ from typing import TYPE_CHECKING, Any, BinaryIO
 
 import numpy as np
 
-from sharekit.errors import OutputError, UsageError
+from sharekit.errors import UsageError
 from sharekit.files import atomic_write
 from sharekit.ingest.capture.overlap import overlapped
 from sharekit.ingest.flows.columns import Addresses, Block, Column, Names
@@ -55,17 +53,6 @@ def write_csv(write: Callable[[bytes | memoryview], object], blocks: Iterable[Bl
 
 def _lines(block: Block) -> memoryview:
     return spell(map(_quoted, block.values())).data
-
-
-def write_standard_output(blocks: Iterable[Block]) -> None:
-    try:
-        # A handle of its own, so that a closed pipe fails here and not again at exit.
-        with os.fdopen(sys.stdout.fileno(), "wb", closefd=False) as file:
-            write_csv(file.write, blocks)
-    except OSError as error:
-        raise OutputError(
-            f"cannot write to standard output: {error.strerror}; check what reads it"
-        ) from error
 
 
 def to_frame(blocks: Iterable[Block]) -> "pd.DataFrame":
