@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from distributed import get_worker
+from distributed.protocol.pickle import dumps
 
 from sharekit.cluster.connection import require_private
 from sharekit.errors import ClusterError, SharekitError
@@ -31,7 +32,7 @@ class SealedJob:
     """Dask prints a task's arguments in logs and on its dashboard, and ours can hold keys."""
 
     def __init__(self, job: Callable[[Any], Any], item: Any) -> None:
-        self._call = pickle.dumps((job, item))
+        self._call = dumps((job, item))  # Dask's own way, which takes nested functions too.
         self._code = _code_digest()
 
     def __call__(self) -> Outcome:

@@ -3,7 +3,6 @@
 A job only reads files that are whole, and writes under a fresh name, so it may run twice.
 """
 
-import pickle
 import secrets
 import shutil
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -66,12 +65,7 @@ class Site:
     shelf: Shelf = field(default_factory=Shelf)
 
     def run(self, jobs: Iterable[Callable[[], Result]]) -> Iterator[Result]:
-        if not self.workers.is_remote:
-            return self.workers.map(call, jobs)
-        # Dask's own way to pickle, which takes nested functions too.
-        from distributed.protocol.pickle import dumps
-
-        return self.workers.map(_call_pickled, map(dumps, jobs))
+        return self.workers.map(call, jobs)
 
 
 @dataclass(frozen=True)
@@ -114,8 +108,3 @@ def _changed(change: Callable[[Part], Result], load: Load[Part]) -> Result:
 
 def _both(first: Load[Part], second: Load[Result]) -> tuple[Part, Result]:
     return first(), second()
-
-
-def _call_pickled(job: bytes) -> Result:  # type: ignore[type-var]
-    result: Result = pickle.loads(job)()
-    return result
