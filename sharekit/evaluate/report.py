@@ -115,12 +115,12 @@ class Part:
 
 
 def check_unread_rows(count: int) -> list[Check]:
-    """No other check sees a release's damaged rows, and they may be real lines as they were."""
+    """No other check sees a release's damaged rows and footers, which may be the real ones."""
     finding = (
-        f"{count:,} row(s) of it could not be split into fields, so they were not searched; "
-        "remove them."
+        f"{count:,} line(s) of it are no whole rows, such as damaged ones or footers, so they were "
+        "not searched; remove them."
     )
-    return [Check("unread_rows", "Do its damaged rows leak?", "not tested", finding)] * bool(count)
+    return [Check("unread_rows", "Do its other lines leak?", "not tested", finding)] * bool(count)
 
 
 def put_together(

@@ -85,7 +85,7 @@ class _Pair:
                     after, before = done + new.left(), done + old.left()
                     why = f"it has {after:,} rows, and the original has {before:,}"
                     raise unrelated(self.inputs, why)
-                self.unread_rows = new.damaged
+                self.unread_rows = new.left_out
 
 
 def _names_in(table: Table, other: Table) -> list[str]:
@@ -102,12 +102,12 @@ class _Queue:
     def __init__(self, table: Table, names: Sequence[str]) -> None:
         self._names, self._parts = names, text_parts(list(table.schema.columns), table.chunks)
         self._part, self._rows = TextTable({}, np.zeros(0, bool), 0), np.arange(0)
-        self.damaged = 0
+        self.left_out = 0
 
     def waiting(self) -> int:
         while not len(self._rows) and (part := next(self._parts, None)) is not None:
             self._part, self._rows = part, np.flatnonzero(~part.damaged)
-            self.damaged += int(part.damaged.sum())
+            self.left_out += int(part.damaged.sum()) + part.skipped_lines
         return len(self._rows)
 
     def take(self, count: int) -> Columns:

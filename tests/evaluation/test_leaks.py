@@ -69,13 +69,14 @@ def test_a_holdout_too_small_to_show_copies_does_not_pass_them(traffic):
 
 
 @pytest.mark.parametrize("anonymized", [False, True])
-def test_a_damaged_row_of_a_release_is_not_passed(tmp_path, anonymized):
+@pytest.mark.parametrize("rest", ["", ",1,2,normal,more"])
+def test_a_damaged_row_of_a_release_is_not_passed(tmp_path, anonymized, rest):
     paths = tmp_path / "real.csv", tmp_path / "out.csv"
     real = flows(np.random.default_rng(0), 100)
     real.to_csv(paths[0], index=False)
     release = real if anonymized else flows(np.random.default_rng(1), 100)
     text = release.to_csv(index=False).replace("10.1.0.", "198.18.0.")
-    paths[1].write_text(f"{text}1700000000,{real['src_ip'][0]},1,2,normal,more\n")
+    paths[1].write_text(f"{text}1700000000,{real['src_ip'][0]}{rest}\n")
     found = sharekit.evaluate(*paths, anonymized=anonymized)
     assert found.as_json()["checks"]["unread_rows"]["status"] == "not tested"
 

@@ -27,7 +27,7 @@ def vet_table(
     """`in_step` gives the same rows of the original and the release, a part at a time.
 
     It is called again for the search, which must know every real address. `unread_rows` then
-    tells how many damaged rows of the release it left out.
+    tells how many lines of the release it left out.
     """
     seen = Comparison(roles)
     for real, released in in_step():

@@ -19,7 +19,7 @@ class Watch:
 
     def __init__(self, frames: Mapping[str, Frame], progress: Progress) -> None:
         real, self._progress = frames["real"], progress
-        self._identifiers, self._damaged = IdentifierSearch(real), 0
+        self._identifiers, self._unread = IdentifierSearch(real), 0
         names = shared_timestamps(list(frames.values()))
         self._times = {name: (_ticks(real, name), Spool()) for name in names}
         self._is_filled = {
@@ -35,7 +35,7 @@ class Watch:
                     spool.add(pa.table({name: _ticks(part, name)}))
             elif role == "release":
                 self._identifiers.add_release(part)
-                self._damaged += int(part.text.damaged.sum())
+                self._unread += int(part.text.damaged.sum()) + part.text.skipped_lines
                 for name in self._is_filled:
                     self._is_filled[name] |= bool(part.values[name].notna().any())
             yield part
@@ -47,7 +47,7 @@ class Watch:
         return min((_share_taken(*pair) for pair in self._times.values()), default=0)
 
     def report(self) -> list[Part]:
-        unread = Part(check_unread_rows(self._damaged))
+        unread = Part(check_unread_rows(self._unread))
         return [self._identifiers.report(), self._report_added_columns(), unread]
 
     def _report_added_columns(self) -> Part:
