@@ -22,10 +22,11 @@ TIMED = "exact, with times"
 
 _ISOLATION_QUANTILES = (0.5, 0.9)
 # Over all the trials together, if there were no threshold to pass as well.
-_FALSE_ALARM_RATE = 0.025
+_FALSE_ALARM_RATE = 0.03
 # Two tables of one size with fewer distinct rows may hold the same ones by chance.
 _DISTINCT_ROWS = 10
 _RATIOS = (0.01, 0.1, NEAR_RATIO, 0.6)
+_TRIALS = len(_ISOLATION_QUANTILES) * len(_RATIOS) + len(_RATIOS[1:-1])
 
 
 @dataclass(frozen=True)
@@ -64,7 +65,7 @@ def copies_against_holdout(
     found = [_against_holdout("exact", *exact, population, release.count)]
     for scale, proximity in proximities.items():
         nearest = proximity.release_to_real
-        near = nearest.distances[:, 0] < NEAR_RATIO * nearest.distances[:, 1]
+        near = _is_near(nearest.distances, NEAR_RATIO)
         is_member = np.unique(nearest.rows[near, 0]) < population.members
         matched = int(is_member.sum()), int((~is_member).sum())
         found.append(_against_holdout(_near(scale), *matched, population, len(near)))
@@ -116,9 +117,7 @@ def copies_against_real_rows(proximities: Mapping[str, Proximity]) -> list[Copie
     Only rows in sparse regions count. In dense ones a generator hits real rows by chance, even
     where the real table, having had its duplicates removed, never hits itself.
     """
-    error_rate = (
-        _FALSE_ALARM_RATE * 2 / (len(proximities) * len(_ISOLATION_QUANTILES) * len(_RATIOS))
-    )
+    error_rate = _FALSE_ALARM_RATE * 2 / (len(proximities) * _TRIALS)
     found = []
     for scale, near in proximities.items():
         trials = _trials(
@@ -149,19 +148,33 @@ def _trials(
 ) -> list[Copies]:
     """From the distances to a table's two nearest rows: of the suspects, and of its own rows."""
 
-    def near_copies(distances: Floats, floor: float, ratio: float) -> Flags:
-        sparse = distances[distances[:, 1] > floor]
-        return np.asarray(sparse[:, 0] < ratio * sparse[:, 1])
-
-    def trial(floor: float, ratio: float) -> Copies:
-        found = share_of(near_copies(suspects, floor, ratio), error_rate)
-        twins = near_copies(own, floor, ratio) | on_a_grid[own[:, 1] > floor]
+    def trial(floor: float, ratio: float, *, among_near: bool = False) -> Copies:
+        is_suspect, is_own = suspects[:, 1] > floor, own[:, 1] > floor
+        # Copies in the dense half go unseen, and are taken to be as many.
+        weight = min(2 * float(is_suspect.mean()), 1)
+        if among_near:
+            weight *= share_of(_is_near_but_unequal(suspects)[is_suspect]).value
+            is_suspect &= _is_near_but_unequal(suspects)
+            is_own &= _is_near_but_unequal(own) | on_a_grid
+        found = share_of(_is_near(suspects, ratio)[is_suspect], error_rate)
+        twins = (_is_near(own, ratio) | on_a_grid)[is_own]
         # Rows of one table that are near each other come in pairs, so they are half as many trials.
         by_chance = share(math.ceil(twins.sum() / 2), math.ceil(len(twins) / 2), error_rate)
-        # Copies in the dense half go unseen, and are taken to be as many.
-        weight = min(2 * float((suspects[:, 1] > floor).mean()), 1)
         excess = difference(found, by_chance).scaled(weight)
         return Copies(_near(scale), found.value * weight, by_chance.value * weight, excess)
 
     floors = np.quantile(own[:, 1], _ISOLATION_QUANTILES)
-    return [trial(floor, ratio) for floor in floors for ratio in _RATIOS]
+    return [
+        *(trial(floor, ratio) for floor in floors for ratio in _RATIOS),
+        # A generator blurs, so few of its rows come near, and copies can hide in the shortfall.
+        # But of those that do come near, no more come very near than real rows do.
+        *(trial(floors[0], ratio, among_near=True) for ratio in _RATIOS[1:-1]),
+    ]
+
+
+def _is_near(distances: Floats, ratio: float) -> Flags:
+    return np.asarray(distances[:, 0] < ratio * distances[:, 1])
+
+
+def _is_near_but_unequal(distances: Floats) -> Flags:
+    return _is_near(distances, _RATIOS[-1]) & (distances[:, 0] > 0)
