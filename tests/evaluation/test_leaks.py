@@ -62,6 +62,28 @@ def test_a_small_table_cannot_hide_in_a_large_release(traffic):
     assert "of the real rows" in found.checks[0].finding
 
 
+def test_copies_fail_where_two_sensors_saw_every_row(parts):
+    twice, fresh = pd.concat([parts[0][:1_000]] * 2), parts[2][:1_000]
+    assert statuses(twice, twice[:500])[1]["copies"] == "fail"
+    assert statuses(twice, pd.concat([fresh, twice[:200]]))[1]["copies"] == "not tested"
+    is_held = np.random.default_rng(0).random(len(twice)) < 0.3
+    real, holdout = twice[~is_held], twice[is_held]
+    assert statuses(real, pd.concat([fresh, real[:250]]), holdout)[1]["copies"] == "fail"
+    assert statuses(real, fresh, holdout)[1]["copies"] == "pass"
+
+
+def test_jittered_copies_cannot_hide_among_rows_that_keep_their_distance():
+    rng = np.random.default_rng(0)
+    real = pd.DataFrame(100 + rng.random((4_000, 2)), columns=["a", "b"]).assign(c=0.0)
+    real.loc[0, "c"] = 1
+    blurred = pd.DataFrame(100 + rng.random((4_000, 2)), columns=["a", "b"])
+    blurred["c"] = 0.05 * (np.arange(4_000) > 400)
+    copies = real[:200] + rng.normal(0, 5e-4, (200, 3))
+    real, blurred, copies = (table.assign(label="") for table in (real, blurred, copies))
+    assert statuses(real, blurred)[1]["copies"] == "pass"
+    assert statuses(real, pd.concat([blurred, copies]))[1]["copies"] == "fail"
+
+
 def test_a_holdout_too_small_to_show_copies_does_not_pass_them(traffic):
     real, holdout, fresh = traffic[:9_000], traffic[9_000:9_200], traffic[9_200:9_600]
     copies = jittered(real[:21], lambda x, z: x * (1 + z / 50))

@@ -18,13 +18,14 @@ RULED_OUT_EXCESS = 0.05
 # A near copy lies this much closer to one real row than to any other.
 NEAR_RATIO = 1 / 3
 
-TIMED = "exact, with times"
+TIMED, _REPEATED = "exact, with times", "exact, of repeated rows"
 
 _ISOLATION_QUANTILES = (0.5, 0.9)
 # Over all the trials together, if there were no threshold to pass as well.
 _FALSE_ALARM_RATE = 0.03
 # Two tables of one size with fewer distinct rows may hold the same ones by chance.
 _DISTINCT_ROWS = 10
+_USUAL_SHARE = 0.2
 _RATIOS = (0.01, 0.1, NEAR_RATIO, 0.6)
 _TRIALS = len(_ISOLATION_QUANTILES) * len(_RATIOS) + len(_RATIOS[1:-1])
 
@@ -61,7 +62,7 @@ def copies_against_holdout(
     population: Population, release: AllRows, equal: EqualRows, proximities: Mapping[str, Proximity]
 ) -> list[Copies]:
     """Counts the real rows, each unique in the population, that the release reproduces."""
-    exact = equal.released_members, equal.released_others
+    exact = int(equal.released_members[1]), int(equal.released_others[1])
     found = [_against_holdout("exact", *exact, population, release.count)]
     for scale, proximity in proximities.items():
         nearest = proximity.release_to_real
@@ -83,6 +84,27 @@ def _against_holdout(
     found = members / population.members
     are_fewer = population.members < among
     return Copies(kind, found * scale, by_chance.value * scale, excess.scaled(scale), are_fewer)
+
+
+def copies_of_repeated_rows(
+    population: Population, release: AllRows, equal: EqualRows
+) -> Copies | None:
+    """Where two sensors saw one link, no row is unique, and the other tests see no copy."""
+    rows = (equal.by_count * np.arange(len(equal.by_count)))[:-2]
+    count = int(rows.argmax())
+    members = int(equal.members[count])
+    if count < 2 or not members or rows[count] < _USUAL_SHARE * population.rows.count:
+        return None
+    found = share(int(equal.released_members[count]), members)
+    scale = members / min(release.count, members)
+    if population.others:
+        by_chance = share(int(equal.released_others[count]), int(equal.others[count]))
+    else:
+        # Good and Turing's estimate of how often a fresh row is one of these.
+        hits = release.count * (count + 1) * equal.by_count[count + 1] / population.rows.count
+        by_chance = share(min(round(hits), members), members)
+    excess = difference(found, by_chance).scaled(scale)
+    return Copies(_REPEATED, found.value * scale, by_chance.value * scale, excess, scale == 1)
 
 
 def copies_with_their_times(real: AllRows, release: AllRows, times_taken: float) -> list[Copies]:

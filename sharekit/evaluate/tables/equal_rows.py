@@ -11,6 +11,7 @@ from sharekit.evaluate.tables.rows import Indices, Rows
 from sharekit.ingest.spool import KEY, Keys, Piles
 
 _HELD_HASHES = 1_000_000
+_OFTEN = 12
 
 
 @dataclass(frozen=True)
@@ -21,29 +22,33 @@ class EqualRows:
     """Real rows that are equal to another."""
     shared: int
     """Holdout rows that are equal to a real one."""
-    released_members: int
-    released_others: int
-    """Real rows, and holdout rows, that are unique among both and are in the release."""
     mismatched: int
     """Rows that the real table or the release has more often than the other."""
+    by_count: Indices
+    """The distinct rows of the real table and the holdout, by how often they occur in the two."""
+    members: Indices
+    others: Indices
+    """Those of them that only the real table has, and only the holdout."""
+    released_members: Indices
+    released_others: Indices
 
     @classmethod
     def of(cls, real: AllRows, release: AllRows, holdout: AllRows | None) -> "EqualRows":
         sides = [
             map(Rows.hashes, side.blocks()) if side else () for side in (real, release, holdout)
         ]
-        totals = np.zeros(6, np.int64)
+        totals, counted = np.zeros(4, np.int64), np.zeros((5, _OFTEN + 1), np.int64)
         for in_real, in_release, in_holdout in tallies(sides):
-            released = (in_real + in_holdout == 1) & (in_release > 0)
             totals += [
                 np.count_nonzero(in_real),
                 in_real[in_real > 1].sum(),
                 in_holdout[in_real > 0].sum(),
-                in_real[released].sum(),
-                in_holdout[released].sum(),
                 np.abs(in_real - in_release).sum(),
             ]
-        return cls(*totals.tolist())
+            counts, own = np.minimum(in_real + in_holdout, _OFTEN), [in_holdout == 0, in_real == 0]
+            kinds = [counts > 0, *own, *(kind & (in_release > 0) for kind in own)]
+            counted += [np.bincount(counts[kind], minlength=_OFTEN + 1) for kind in kinds]
+        return cls(*totals.tolist(), *counted)
 
 
 def tallies(sides: Sequence[Iterable[Keys]]) -> Iterator[Indices]:

@@ -17,6 +17,7 @@ from sharekit.evaluate.tables import copies, inference
 from sharekit.evaluate.tables.all_rows import AllRows
 from sharekit.evaluate.tables.control import SEEN_BY_THE_RELEASE, Control, check_control
 from sharekit.evaluate.tables.equal_rows import EqualRows
+from sharekit.evaluate.tables.evidence import Evidence
 from sharekit.evaluate.tables.fidelity import Fidelity, measure_fidelity
 from sharekit.evaluate.tables.membership import Attack, attack_membership
 from sharekit.evaluate.tables.population import (
@@ -32,11 +33,6 @@ from sharekit.progress import Progress
 
 FIDELITY_ROWS = 100_000
 ATTACKED_ROWS = 20_000
-# A holdout counts for less where the real rows outnumber the released. With the first of these
-# sizes it shows by itself what chance does; under the second it cannot show 5% of copies.
-_AMPLE_HOLDOUT, _THIN_HOLDOUT = 2_000, 300
-# With this many copies that the holdout explains away, the holdout has been copied too.
-_UNEXPLAINED_COPIES = 0.02
 _MAX_THREADS = 8
 
 
@@ -54,9 +50,7 @@ class Measurements:
     fidelity: Fidelity
     control: Control
     is_same_table: bool
-    copies_by_holdout: Sequence[copies.Copies]
-    copies_by_real_rows: Sequence[copies.Copies]
-    has_thin_holdout: bool
+    copies: Evidence
     attacks: Attacks | None
     """None where the control has an objection."""
     bases: Sequence[Basis]
@@ -74,7 +68,8 @@ def measure(
     equal = EqualRows.of(real, release, holdout)
     found = _measure(real, release, holdout, equal, check_control(real, holdout, equal), progress)
     timed = copies.copies_with_their_times(real, release, times_taken)
-    return replace(found, copies_by_real_rows=[*found.copies_by_real_rows, *timed])
+    by_real_rows = [*found.copies.by_real_rows, *timed]
+    return replace(found, copies=replace(found.copies, by_real_rows=by_real_rows))
 
 
 def _measure(
@@ -116,26 +111,21 @@ def _measure(
         done = run_all(views | jobs, "Evaluating", progress, most_threads=2)
 
     proximities = {scale: done[scale] for scale in views}
-    by_real_rows, by_holdout = copies.copies_against_real_rows(proximities), []
-    if population.others:
-        by_holdout = copies.copies_against_holdout(population, release, equal, proximities)
-        if _explains_copies_away(by_holdout, by_real_rows):
-            seen = Control(SEEN_BY_THE_RELEASE, overlaps=True)
-            return _measure(real, release, holdout, equal, seen, progress)
+    evidence = Evidence.of(population, release, equal, proximities)
+    if evidence.is_holdout_copied:
+        seen = Control(SEEN_BY_THE_RELEASE, overlaps=True)
+        return _measure(real, release, holdout, equal, seen, progress)
     attacks = None
     if population.others:
         membership = attack_membership(proximities, is_member)
         attacks = Attacks(membership, done["attributes"], done["singling out"])
-    counts_for = population.others * min(len(sampled) / real.count, 1)
     fidelity = {"real": min(FIDELITY_ROWS, len(rest)) + compared, "release": compared}
     return Measurements(
         utility=trial.result(done),
         fidelity=done["fidelity"],
         control=control,
         is_same_table=copies.is_same_table(real, release, equal),
-        copies_by_holdout=by_holdout,
-        copies_by_real_rows=[] if counts_for >= _AMPLE_HOLDOUT else by_real_rows,
-        has_thin_holdout=counts_for < min(_THIN_HOLDOUT, population.others / 2),
+        copies=evidence,
         attacks=attacks,
         bases=[
             *_bases_of_attacks(real, release, others),
@@ -158,25 +148,15 @@ def _bases_of_attacks(real: AllRows, release: AllRows, others: AllRows | None) -
         return {role: int(min(len(rows.sample), most)) for role, rows in tables.items()}
 
     each, near = "each against all rows", "Near copies and membership" if others else "Near copies"
+    exact = "Exact copies and identifiers" if others else "Identifiers, and copies with their times"
     everything = {role: rows.count for role, rows in sides.items()}
     bases = [
-        Basis("exact_copies_and_identifiers", "Exact copies and identifiers", everything),
+        Basis("exact_copies_and_identifiers", exact, everything),
         Basis("neighbours", near, sampled(sides, ATTACKED_ROWS), each),
         Basis("attribute_inference", "Hidden values", sampled(attacked, inference.TARGETS), each),
         Basis("singling_out", "Singling out", sampled(attacked, np.inf), each),
     ]
     return bases if others else bases[:2]
-
-
-def _explains_copies_away(
-    by_holdout: Sequence[copies.Copies], by_real_rows: Sequence[copies.Copies]
-) -> bool:
-    """By having as many itself, and not merely by being too small to show them."""
-    return (
-        max(test.excess.low for test in by_real_rows) > _UNEXPLAINED_COPIES
-        and max(test.excess.low for test in by_holdout) <= copies.MAX_EXCESS
-        and max(test.by_chance for test in by_holdout) > _UNEXPLAINED_COPIES
-    )
 
 
 def run_all(

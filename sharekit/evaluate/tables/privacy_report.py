@@ -18,6 +18,7 @@ _QUESTIONS = {
     "singling_out": "Does it help to single out one of those rows?",
 }
 _TOO_FEW = "There are too few rows to rule out a serious leak; give a larger holdout."
+_TOO_ALIKE = "The rows are too few, or too much alike, to tell copies from chance."
 _LISTED_COLUMNS = 8
 
 
@@ -36,8 +37,8 @@ def report_privacy(found: Measurements, limits: AttackLimits | None) -> Part:
         "control": objection or "holdout",
         "confidence": 1 - ERROR_RATE,
         "copies": {
-            "against_holdout": list(map(asdict, found.copies_by_holdout)),
-            "against_real_rows": list(map(asdict, found.copies_by_real_rows)),
+            "against_holdout": list(map(asdict, found.copies.by_holdout)),
+            "against_real_rows": list(map(asdict, found.copies.by_real_rows)),
         },
         "membership": attacks
         and {
@@ -68,7 +69,7 @@ def _status(*, leaks: bool, ruled_out: bool) -> Status:
 def _judge_copies(found: Measurements) -> tuple[Status, str]:
     if found.is_same_table:
         return "fail", "Yes: it is the real table, row for row."
-    tests = [*found.copies_by_holdout, *found.copies_by_real_rows]
+    tests = [*found.copies.by_holdout, *found.copies.by_real_rows]
     worst = max(tests, key=lambda test: test.excess.low)
     leaks = worst.excess.low > copies.MAX_EXCESS
     shown = worst if leaks else tests[0]
@@ -79,18 +80,14 @@ def _judge_copies(found: Measurements) -> tuple[Status, str]:
         counted = f"of the real rows are distinctive and have an {kind} copy in it"
     rates = f"{shown.found:.2%} {counted}, where chance gives {shown.by_chance:.2%}."
     # New times prove little, so only the tests without them can rule copying out.
-    firsts = [*found.copies_by_holdout[:1], *found.copies_by_real_rows[:1]]
+    firsts = [*found.copies.by_holdout[:1], *found.copies.by_real_rows[:1]]
     ruled_out = any(test.rules_out_copying for test in firsts if test.kind != copies.TIMED)
-    unclear = "The rows are too few, or too much alike, to tell copies from chance."
-    if found.has_thin_holdout and not all(t.rules_out_copying for t in found.copies_by_holdout):
-        ruled_out = False
-        unclear = "The holdout is too small beside the real table to tell; give a larger one."
-    caveat = "" if found.copies_by_holdout else " A few disguised copies show only with a holdout."
-    status = _status(leaks=leaks, ruled_out=ruled_out)
+    caveat = "" if found.copies.by_holdout else " A few disguised copies show only with a holdout."
+    status = _status(leaks=leaks, ruled_out=ruled_out and not found.copies.doubt)
     return status, {
         "fail": f"Yes: {rates}",
         "pass": f"No more than by chance: {rates}{caveat}",
-        "not tested": unclear,
+        "not tested": found.copies.doubt or _TOO_ALIKE,
     }[status]
 
 
@@ -156,8 +153,8 @@ def _section(found: Measurements, limits: AttackLimits | None) -> Section:
     copy_rows = [
         [_copy_title(test, source), *_copy_cells(test)]
         for source, tests in (
-            ("the holdout", found.copies_by_holdout),
-            ("repeats within a table", found.copies_by_real_rows),
+            ("the holdout", found.copies.by_holdout),
+            ("repeats within a table", found.copies.by_real_rows),
         )
         for test in tests
     ]
