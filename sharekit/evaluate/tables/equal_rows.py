@@ -48,7 +48,8 @@ class EqualRows:
             counts, own = np.minimum(in_real + in_holdout, _OFTEN), [in_holdout == 0, in_real == 0]
             kinds = [counts > 0, *own, *(kind & (in_release > 0) for kind in own)]
             counted += [np.bincount(counts[kind], minlength=_OFTEN + 1) for kind in kinds]
-        return cls(*totals.tolist(), *counted)
+        distinct, repeated, shared, mismatched = totals.tolist()
+        return cls(distinct, repeated, shared, mismatched, *counted)
 
 
 def tallies(sides: Sequence[Iterable[Keys]]) -> Iterator[Indices]:

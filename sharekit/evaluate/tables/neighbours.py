@@ -108,7 +108,10 @@ class _Search:
             gaps = members[best] - asked[:, None]
             found[asking, :most] = block.starts[cell] + best
             distances[asking, :most] = np.sqrt(np.einsum("qna,qna->qn", gaps, gaps))
-        found, distances = (a.reshape(len(self._queries), -1) for a in (found, distances))
+        found, distances = (
+            found.reshape(-1, searched * count),
+            distances.reshape(-1, searched * count),
+        )
         ranking = np.argsort(distances, axis=1)[:, :count]
         found = np.take_along_axis(found, ranking, axis=1)
         passed = np.cumsum(block.counts[found], axis=1)
