@@ -7,31 +7,29 @@ import numpy as np
 import pandas as pd
 import pyarrow.compute as pc
 
-from sharekit.cluster.tables import text_hashes
+from sharekit.cluster.tables import Hashes, text_hashes
 from sharekit.encoding.units import RowPart
 from sharekit.ingest.columns import Identifier
-from sharekit.ingest.schema import Schema, name_key
+from sharekit.ingest.schema import Schema
+from sharekit.privacy.history import Fingerprint
 
 
-def row_hash_sum(schema: Schema, part: RowPart) -> int:
-    """Of the features alone. A sum depends neither on the rows' order nor on their parts."""
-    names = [
-        name
-        for name, column in schema.columns.items()
-        if not (name == schema.label or column.reveals_label or column.optional)
-        and not isinstance(column, Identifier)
-    ]
-    hashes = np.zeros(len(part.units), np.uint64)
-    for name in sorted(names or schema.columns, key=name_key):
+def hash_sums(schema: Schema, part: RowPart) -> Hashes:
+    """One for each column. A sum depends neither on the rows' order nor on their parts."""
+    # Identifiers are slow to hash, and differ in a pseudonymized copy.
+    names = [name for name, column in schema.columns.items() if not isinstance(column, Identifier)]
+    sums = []
+    for name in names or schema.columns:
         parsed = part.parsed[name]
-        own = pd.util.hash_array(parsed.numbers.values + 0.0)
+        # Zero would hash to zero, and so not be counted.
+        own = pd.util.hash_array(~(parsed.numbers.values + 0.0).view(np.uint64))
         if (is_word := np.isnan(parsed.numbers.values)).any():
             words = pc.if_else(parsed.blank, "", parsed.texts).filter(is_word)
             own[is_word] = text_hashes(pc.utf8_lower(words))
-        hashes = hashes * np.uint64(1_000_003) + own[part.indices(name)]
-    # Hashed again, or cells could change rows unnoticed.
-    return int(pd.util.hash_array(hashes).sum())
+        sums.append(own @ part.text.columns[name].counts().astype(np.uint64))
+    return np.array(sums, np.uint64)
 
 
-def content_hash(sums: Iterable[int]) -> str:
-    return hashlib.sha256((sum(sums) % 2**64).to_bytes(8)).hexdigest()
+def fingerprint(sums: Iterable[Hashes]) -> Fingerprint:
+    totals = np.sum(list(sums), axis=0).tolist()
+    return frozenset(hashlib.sha256(total.to_bytes(8)).hexdigest()[:16] for total in totals)

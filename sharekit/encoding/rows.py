@@ -8,7 +8,8 @@ from itertools import chain, islice
 import numpy as np
 
 from sharekit.cluster.parts import Load, Parts, Shelf, Site
-from sharekit.encoding.fingerprint import content_hash, row_hash_sum
+from sharekit.cluster.tables import Hashes
+from sharekit.encoding.fingerprint import fingerprint, hash_sums
 from sharekit.encoding.units import MAX_UNIT_ROWS, MAX_VOTING_ROWS, RowPart, by_unit, keep_part
 from sharekit.errors import InputError, UsageError
 from sharekit.ingest.columns import Identifier, retyped
@@ -20,6 +21,7 @@ from sharekit.ingest.premises import Premise
 from sharekit.ingest.schema import Schema
 from sharekit.ingest.table import Table
 from sharekit.ingest.table_files import LaterFile
+from sharekit.privacy.history import Fingerprint
 from sharekit.privacy.ledger import Ledger
 from sharekit.progress import Progress, silent
 
@@ -35,8 +37,8 @@ class PrivateRows:
     parts: Parts[RowPart]
     unit_column: str | None
     lines: LineCounts
-    content_hash: str
-    """Of the whole table's features, whatever their order, format or spelling. Owner only."""
+    fingerprint: Fingerprint
+    """Of the whole table, whatever its order, format or spelling. Owner only."""
     premises: tuple[Premise, ...]
 
     @property
@@ -83,7 +85,7 @@ class PrivateRows:
 class _Read:
     load: Load[RowPart]
     lines: LineCounts
-    hash_sum: int
+    hash_sums: Hashes
 
 
 def read_rows(
@@ -117,7 +119,7 @@ def read_rows(
             column = retyped(column, Identifier(type="name"))
         schema = schema.with_columns(schema.columns | {name: column})
     progress("Reading", lines.records, lines.records)
-    digest = content_hash(read.hash_sum for read in reads)
+    digest = fingerprint(read.hash_sums for read in reads)
     return PrivateRows(table.name, schema, table.layout, parts, name, lines, digest, table.premises)
 
 
@@ -160,7 +162,7 @@ def _read_files(files: Sequence[LaterFile], schema: Schema, shelf: Shelf) -> lis
 
 def _kept(schema: Schema, shelf: Shelf, text: TextTable) -> _Read:
     part = whole_rows(text)
-    return _Read(keep_part(shelf, part), text.line_counts(), row_hash_sum(schema, part))
+    return _Read(keep_part(shelf, part), text.line_counts(), hash_sums(schema, part))
 
 
 def _unit_column(table: Table, unit: str, option: str) -> str:

@@ -19,7 +19,7 @@ from sharekit.ingest.layout import Layout, known_extension
 from sharekit.ingest.matching import NO_SCHEMA, column_called, match
 from sharekit.ingest.premises import Premise
 from sharekit.ingest.schema import Schema, builtin_schemas, load_schema
-from sharekit.ingest.table_files import LaterFile, blamed_on, checked, read_file
+from sharekit.ingest.table_files import LaterFile, blamed_on, checked, read_file, read_folder
 from sharekit.ingest.writer import OutputColumn
 
 Source = str | Path | pd.DataFrame | Sequence[str | Path]
@@ -91,12 +91,16 @@ def open_table(
         raise UsageError("an input is given twice, which would count its rows twice; give it once")
     if not paths and not isinstance(source, pd.DataFrame):
         raise UsageError("no input is given; name a table")
-    name = str(paths[0]) if paths else "the DataFrame"
+    given, others = _given(source), files[1:]
+    name = str(given[0]) if given else "the DataFrame"
     try:
         with ExitStack() as stack:
             with blamed_on(name):
                 if isinstance(source, pd.DataFrame):
                     reading = read_dataframe(source, expected)
+                elif given[0].is_dir():
+                    reading, others = read_folder(part_files(given[0]), expected)
+                    others += _files_of(given[1:])
                 else:
                     reading = read_file(files[0], stack, expected, choose_keys, paths[1:])
                 found, premises = match(
@@ -104,16 +108,14 @@ def open_table(
                 )
             layout = reading.layout.model_copy(update={"extension": known_extension(Path(name))})
             like_first = replace(expected, given=with_headings(found, layout), label=None)
-            others = [] if layout.format == "json" else files[1:]
-            later = tuple(LaterFile(file, like_first) for file in others)
+            later = tuple(LaterFile(file, like_first) for file in others if layout.format != "json")
             chunks = checked(name, reading.chunks)
             if not leaves_later_files:
                 chunks, later = chain(chunks, *(file.chunks() for file in later)), ()
             notes = []
             if paths and layout.headings is None and found.name == NO_SCHEMA and header is None:
                 notes.append("No header was found. If the first line is one, pass --header.")
-            if given := _given(source):
-                name = str(given[0]) + f" and {len(given) - 1} more" * (len(given) > 1)
+            name += f" and {len(given) - 1} more" * (len(given) > 1)
             columns = _output_columns(reading, found)
             premises = [*reading.premises, *premises]
             yield Table(

@@ -8,6 +8,7 @@ import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import chain
 from pathlib import Path
 
@@ -15,7 +16,7 @@ import pyarrow as pa
 
 from sharekit.errors import InputError
 from sharekit.ingest.formats.arff import is_arff, read_arff
-from sharekit.ingest.formats.columnar import read_parquet
+from sharekit.ingest.formats.columnar import ParquetRows, read_parquet, sampled_rows, typed_reading
 from sharekit.ingest.formats.folders import InputFile
 from sharekit.ingest.formats.json_lines import (
     ChooseKeys,
@@ -27,7 +28,7 @@ from sharekit.ingest.formats.reading import HEAD_LINES, Reading, TextChunk
 from sharekit.ingest.formats.separated import read_separated
 from sharekit.ingest.formats.zeek import is_zeek, read_zeek
 from sharekit.ingest.header import Expectation
-from sharekit.ingest.layout import MismatchError
+from sharekit.ingest.layout import Layout, MismatchError
 from sharekit.ingest.matching import match
 from sharekit.ingest.spool import Spool
 
@@ -54,7 +55,7 @@ class LaterFile:
             own, _ = match(reading.layout.headings, reading.width, reading.sample, self.expected)
             if odd := set(own.columns) ^ set(wanted):
                 raise MismatchError(
-                    f"only one of it and the first input has the column {min(odd)!r}; "
+                    f"only one of it and the rest of the table has the column {min(odd)!r}; "
                     "give tables with the same columns"
                 )
             order = list(map(list(own.columns).index, wanted))
@@ -88,7 +89,7 @@ def read_file(
     path = source.path
     file = unpacked(stack.enter_context(path.open("rb")), stack)
     if file.peek(4)[:4] == b"PAR1":
-        return read_parquet(file, expected, source.cells)
+        return read_parquet(ParquetRows(file, source.cells), expected)
     first, rest = _lines(file)
     if is_zeek(first):
         return read_zeek(first, rest)
@@ -102,6 +103,30 @@ def read_file(
     spool = Spool(pa.table({"lines": block}) for block in rest)
     rest, spare = ((table["lines"].combine_chunks() for table in spool) for _ in range(2))
     return read_separated(first, rest, chain([first], spare), expected)
+
+
+def read_folder(
+    files: Sequence[InputFile], expected: Expectation
+) -> tuple[Reading, list[InputFile]]:
+    """A header with no rows below it, and the parts that hold the rows.
+
+    One row can add a part, and its value can name that part's folder so that it comes first. So
+    the header is the least of those that the parts have, and a sample is drawn from all of them.
+    """
+
+    def opened(parts: Sequence[InputFile]) -> Iterator[ParquetRows]:
+        for part in parts:
+            with blamed_on(str(part.path)), ExitStack() as stack:
+                file = unpacked(stack.enter_context(part.path.open("rb")), stack)
+                yield ParquetRows(file, part.cells)
+
+    shapes = [(rows.names, rows.types, rows.count) for rows in opened(files)]
+    filled = [file for file, shape in zip(files, shapes, strict=True) if shape[2]]
+    names, types, _ = min(shapes, key=lambda shape: (not shape[2], shape[0]))
+    batches = chain.from_iterable(rows.batches() for rows in opened(filled))
+    sample = partial(sampled_rows, batches, sum(shape[2] for shape in shapes))
+    layout = Layout(format="parquet", headings=names)
+    return typed_reading(layout, len(names), iter(()), sample, expected, types), filled
 
 
 def _blocks_again(path: Path) -> Iterator[pa.StringArray]:

@@ -13,6 +13,9 @@ from sharekit.privacy.statement import Guarantee
 
 FORMAT_VERSION = 1
 
+Fingerprint = frozenset[str]
+"""A hash of each column's values."""
+
 
 @dataclass(frozen=True)
 class RunningTotal:
@@ -27,15 +30,20 @@ class RunningTotal:
 class History:
     """One JSON line per run, appended, so runs at the same time cannot lose each other's."""
 
-    def __init__(self, content_hash: str) -> None:
+    def __init__(self, fingerprint: Fingerprint) -> None:
         """Fails now, before any training, if the record cannot be read or kept."""
-        self.path = state_folder() / "spent" / f"{content_hash}.jsonl"
+        self.path = state_folder() / "spent.jsonl"
+        self._columns = fingerprint
         self._append("")
 
     def record(self, guarantee: Guarantee) -> RunningTotal:
         time = datetime.now(UTC).isoformat(timespec="seconds")
         run = {"version": FORMAT_VERSION, "time": time, **guarantee.model_dump()}
-        return self._append(json.dumps(run) + "\n")
+        return self._append(json.dumps(run | {"columns": sorted(self._columns)}) + "\n")
+
+    def _is_same_data(self, columns: list[str]) -> bool:
+        """Another format, header, label or schema changes some columns, and other rows all."""
+        return 2 * len(self._columns.intersection(columns)) >= min(len(columns), len(self._columns))
 
     def _append(self, line: str) -> RunningTotal:
         try:
@@ -47,6 +55,7 @@ class History:
             runs = [json.loads(run) for run in self.path.read_bytes().splitlines()]
             if any(run["version"] != FORMAT_VERSION for run in runs):
                 raise ValueError("it is from a newer sharekit")
+            runs = [run for run in runs if self._is_same_data(run["columns"])]
             return RunningTotal(
                 runs=len(runs),
                 epsilon=sum(run["epsilon"] if run["private"] else math.inf for run in runs),

@@ -16,6 +16,7 @@ from sharekit.evaluate.tables.rows import MIN_ROWS
 from sharekit.ingest.formats.reading import TextChunk
 from sharekit.ingest.gathered import TextTable
 from sharekit.ingest.table import Table
+from sharekit.privacy.history import Fingerprint
 from sharekit.progress import Progress
 from sharekit.synth.fit import Fitted
 from sharekit.workflows.evaluate import write_reports
@@ -32,7 +33,7 @@ class Training:
     """Real data that is read and split, and not yet counted."""
 
     name: str
-    content_hash: str
+    fingerprint: Fingerprint
     owner_notes: tuple[str, ...]
     fit: Callable[[], Fitted]
     evaluate: Evaluate | None

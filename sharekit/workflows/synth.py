@@ -99,7 +99,7 @@ def synth(
             )
             training = _of_table(real, chosen, max_length, progress, holds_out=holds_out)
             del real
-        history, fitted = History(training.content_hash), training.fit()
+        history, fitted = History(training.fingerprint), training.fit()
         name, evaluate = training.name, training.evaluate
         notes = (*training.owner_notes, *fitted.owner_notes)
         model = fitted.model
@@ -138,7 +138,7 @@ def _of_table(
     if max_length:
         fitting = partial(fit_table, real.ledger, rows, max_length, recipe, progress)
     evaluate = split.evaluate if split else None
-    return Training(rows.name, rows.content_hash, real.owner_notes, fitting, evaluate)
+    return Training(rows.name, rows.fingerprint, real.owner_notes, fitting, evaluate)
 
 
 def _budget(

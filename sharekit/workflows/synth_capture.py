@@ -41,7 +41,7 @@ def read_capture(
         raise InputError(f"cannot use {name}: too few flows, as it has no IP packet")
     with open_table(packets.flow_table(flows), packets.FLOWS) as table:
         rows = read_rows(replace(table, name=name))
-    content_hash, holdout = rows.content_hash, None
+    holdout = None
     if holds_out:
         coins = rows.coins(ledger, HOLDOUT_SHARE)
         rows, held = rows.where(~own for own in coins), np.concatenate(coins)
@@ -72,4 +72,4 @@ def read_capture(
         claim = Claim.model_validate(release.statement)
         return judge_flows(captures, claim=claim, min_accuracy=None, progress=progress)
 
-    return Training(name, content_hash, tuple(notes), fit, evaluate if holds_out else None)
+    return Training(name, rows.fingerprint, tuple(notes), fit, evaluate if holds_out else None)

@@ -143,7 +143,7 @@ def test_a_signal_from_outside_ends_a_process_that_waits_for_input(start_over, n
 
 
 def test_a_full_disk_does_not_damage_the_record_of_spent_budget(run, start_over):
-    record = next((start_over() / "home" / "spent").iterdir())
+    record = start_over() / "home" / "spent.jsonl"
     before = record.read_bytes()
     with disk_full_at(len(before) + 20):
         result = run(*CASES["synth"].line.split())

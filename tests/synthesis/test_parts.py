@@ -11,14 +11,13 @@ import pytest
 
 import sharekit
 from sharekit.encoding import units
-from sharekit.encoding.frame import read_frame
 from sharekit.encoding.sampled import Limit
 from sharekit.evaluate.tables import all_rows
 from sharekit.ingest import gathered
 from sharekit.ingest.formats import columnar, lines
 from sharekit.privacy import records
 from sharekit.workflows import drawn
-from tests.counted import assert_same_counts, exact_counts, write_parts
+from tests.counted import assert_same_counts, exact_counts
 from tests.flows_table import as_csv, as_json, flow_rows
 from tests.kdd import private_rows, write_lines
 from tests.series.made import sessions
@@ -88,43 +87,6 @@ def test_the_real_rows_wait_in_a_private_folder_that_a_full_disk_does_not_leave(
 def test_a_small_table_is_never_written_down(monkeypatch):
     monkeypatch.setattr("sharekit.cluster.parts.Shelf.new_file", None)
     assert exact_counts(FLOWS, unit="src_ip")[0]["count of units"] == 1_000
-
-
-def test_a_folder_is_read_as_pandas_reads_it(tmp_path):
-    table = FLOWS[:40].assign(zone=["a/b c=d", "50%", None, "é"] * 10)
-    table.to_parquet(tmp_path / "t", partition_cols=["zone", "label"])
-    for name in ("_SUCCESS", ".part.parquet.crc", "README.md"):
-        (tmp_path / "t" / name).touch()
-    cells = read_frame(tmp_path / "t").cells.astype(str)
-    assert sorted(cells[["src_ip", "zone", "label"]].to_numpy().tolist()) == sorted(
-        table[["src_ip", "zone", "label"]].fillna("").to_numpy().tolist()
-    )
-
-
-def test_parts_are_read_in_the_order_of_their_numbers(tmp_path):
-    folder = write_parts(tmp_path / "t", FLOWS[:11], 12)
-    (folder / "part-10.parquet").rename(folder / "part-10")
-    assert list(read_frame(folder).cells["src_ip"]) == list(FLOWS["src_ip"][:11])
-
-
-def test_the_command_names_its_output_after_the_folder(run, tmp_path):
-    write_parts(tmp_path / "flows", FLOWS, 2)
-    result = run("synth", "flows/", "--epsilon", 6.7, "--recipe", "classes", "--rows", 9)
-    assert result.returncode == 0, result.stderr
-    assert pd.read_parquet(tmp_path / "flows.synthetic.parquet").shape == (9, FLOWS.shape[1])
-
-
-def test_folders_that_would_miscount_are_refused(tmp_path):
-    with pytest.raises(sharekit.InputError, match="no Parquet file"):
-        sharekit.synth(tmp_path, epsilon=1)
-    folder = write_parts(tmp_path / "t", FLOWS[:9], 2)
-    with pytest.raises(sharekit.OutputError, match="pass for real rows"):
-        sharekit.synth(folder, epsilon=1, output=folder / "out.parquet")
-    with pytest.raises(sharekit.UsageError, match="twice"):
-        sharekit.synth([folder, folder / "part-1.parquet"], epsilon=1)
-    (folder / "_delta_log").mkdir()
-    with pytest.raises(sharekit.InputError, match="Delta table"):
-        sharekit.synth(folder, epsilon=1)
 
 
 def test_series_that_are_too_many_to_hold_are_drawn_again_alike(tmp_path, monkeypatch):

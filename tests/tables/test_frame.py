@@ -11,8 +11,8 @@ from sharekit.encoding.numbers import spell_ticks
 from sharekit.encoding.sampled import Limit, drawn_rows, read_sample
 from sharekit.errors import InputError
 from sharekit.ingest.headings import column_for
-from tests.flows_table import as_csv, as_json, flow_rows
-from tests.kdd import EXAMPLE, NAMES, changed, encoded, example_lines, private_rows, write_lines
+from tests.flows_table import as_csv, flow_rows
+from tests.kdd import changed, encoded, example_lines, write_lines
 from tests.small_limits import shrink_parts
 
 ROWS = flow_rows(120)
@@ -139,20 +139,6 @@ def test_numbers_are_spelled_as_python_spells_them(ticks, decimals):
 def test_what_headings_say(kind, headings):
     assert {heading: column_for(heading).type for heading in headings.split("|")} == dict.fromkeys(
         headings.split("|"), kind
-    )
-
-
-def test_order_format_and_labels_do_not_change_which_data_it_is(tmp_path):
-    kdd = pd.read_csv(EXAMPLE, names=NAMES, nrows=99)
-    same = [
-        kdd.iloc[::-1, -2::-1].assign(label="normal"),
-        write_lines(tmp_path / "t", example_lines(99)),
-    ]
-    assert {private_rows(table).content_hash for table in same} == {private_rows(kdd).content_hash}
-    assert private_rows(kdd[1:]).content_hash != private_rows(kdd).content_hash
-    flows = write_lines(tmp_path / "t.json", as_json(ROWS))
-    assert (
-        private_rows(flows, "src_ip").content_hash == private_rows(pd.DataFrame(ROWS)).content_hash
     )
 
 

@@ -4,9 +4,9 @@ One odd cell can change a whole column's type, so a cell's text must not depend 
 """
 
 import io
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -23,35 +23,48 @@ from sharekit.ingest.premises import Premise, Rows, sampled_places
 
 _CHUNK_ROWS = 32_768
 _CHUNK_CELLS = 1 << 20
+# As pandas and Dask store their row numbers.
+_UNNAMED_INDICES = ("__index_level", "__null_dask_index__")
 
 
-def read_parquet(
-    file: io.BufferedReader, expected: Expectation, folder_cells: Mapping[str, str]
-) -> Reading:
-    # Left to itself, Arrow would hold all that it has read.
-    parquet = pyarrow.parquet.ParquetFile(file, pre_buffer=False, buffer_size=1 << 16)
-    fields = [f for f in parquet.schema_arrow if not f.name.startswith("__index_level")]
-    own = [field.name for field in fields]
-    added = {name: cell for name, cell in folder_cells.items() if name not in own}
-    names = [*own, *added]
-    check_width(len(names))
-    layout = Layout(format="parquet", headings=tuple(names))
-    types = [*(field.type for field in fields), *[pa.string()] * len(added)]
+class ParquetRows:
+    """One file's columns, and then those that the names of its folders give."""
 
-    def batches() -> Iterator[list[pa.Array]]:
-        for batch in parquet.iter_batches(_chunk_rows(names), columns=own, use_threads=False):
-            yield [*batch.columns, *(pa.repeat(cell, len(batch)) for cell in added.values())]
+    def __init__(self, file: io.BufferedReader, folder_cells: Mapping[str, str]) -> None:
+        # Left to itself, Arrow would hold all that it has read.
+        self._file = pyarrow.parquet.ParquetFile(file, pre_buffer=False, buffer_size=1 << 16)
+        fields = [f for f in self._file.schema_arrow if not f.name.startswith(_UNNAMED_INDICES)]
+        self._own = [field.name for field in fields]
+        self._added = {name: cell for name, cell in folder_cells.items() if name not in self._own}
+        self.names = (*self._own, *self._added)
+        self.types = [*(field.type for field in fields), *[pa.string()] * len(self._added)]
+        self.count: int = self._file.metadata.num_rows
+        check_width(len(self.names))
 
-    def sample() -> list[pa.Array]:
-        places, start = np.array(sampled_places(parquet.metadata.num_rows), np.int64), 0
-        parts = []
-        for batch in batches():
-            inside = places[(places >= start) & (places < start + len(batch[0]))] - start
-            parts.append([as_text(column.take(inside)) for column in batch])
-            start += len(batch[0])
-        return list(map(pa.concat_arrays, zip(*parts, strict=True)))
+    def batches(self) -> Iterator[list[pa.Array]]:
+        rows = _chunk_rows(self.names)
+        for batch in self._file.iter_batches(rows, columns=self._own, use_threads=False):
+            yield [*batch.columns, *(pa.repeat(cell, len(batch)) for cell in self._added.values())]
 
-    return _reading(layout, len(names), batches(), sample, expected, types)
+
+def read_parquet(rows: ParquetRows, expected: Expectation) -> Reading:
+    layout = Layout(format="parquet", headings=rows.names)
+    sample = partial(sampled_rows, rows.batches(), rows.count)
+    return typed_reading(layout, len(rows.names), rows.batches(), sample, expected, rows.types)
+
+
+def sampled_rows(batches: Iterable[list[pa.Array]], count: int) -> Rows:
+    places, start = np.array(sampled_places(count), np.int64), 0
+    rows: list[Sequence[str]] = []
+    for batch in batches:
+        inside = places[(places >= start) & (places < start + len(batch[0]))] - start
+        rows += _as_rows(column.take(inside) for column in batch)
+        start += len(batch[0])
+    return rows
+
+
+def _as_rows(columns: Iterable[Any]) -> Rows:
+    return list(zip(*(as_text(column).to_pylist() for column in columns), strict=True))
 
 
 def read_dataframe(frame: pd.DataFrame, expected: Expectation) -> Reading:
@@ -63,21 +76,22 @@ def read_dataframe(frame: pd.DataFrame, expected: Expectation) -> Reading:
     parts = (frame.iloc[at : at + rows] for at in range(0, len(frame), rows))
     batches = ([column for _, column in part.items()] for part in parts)
 
-    def sample() -> list[pa.Array]:
-        return [as_text(column) for _, column in frame.iloc[sampled_places(len(frame))].items()]
+    @cache
+    def sample() -> Rows:
+        return _as_rows(column for _, column in frame.iloc[sampled_places(len(frame))].items())
 
-    return _reading(layout, len(names), batches, sample, expected, ())
+    return typed_reading(layout, len(names), batches, sample, expected, ())
 
 
 def _chunk_rows(names: Sequence[object]) -> int:
     return min(_CHUNK_ROWS, _CHUNK_CELLS // max(len(names), 1))
 
 
-def _reading(
+def typed_reading(
     layout: Layout,
     width: int,
     batches: Iterator[Sequence[Any]],
-    sample: Callable[[], list[pa.Array]],
+    sample: Callable[[], Rows],
     expected: Expectation,
     types: Sequence[pa.DataType],
 ) -> Reading:
@@ -87,14 +101,11 @@ def _reading(
         TextChunk([as_text(c).dictionary_encode() for c in batch], np.zeros(len(batch[0]), bool))
         for batch in batches
     )
-
-    @cache
-    def rows() -> Rows:
-        return list(zip(*(column.to_pylist() for column in sample()), strict=True))
-
     premises: list[Premise] = []
     if layout.headings is not None and not expected.guess_header:
-        verdict, premises = judge_header(layout.headings, rows, expected, typed=bool(types))
+        # A format holds its names apart, so the premises' noisy count is check enough.
+        below = list if types else sample
+        verdict, premises = judge_header(layout.headings, below, expected, typed=bool(types))
         if not verdict:
             raise MismatchError(
                 "its column names could be a data row, and names are made public; read a file "
@@ -102,7 +113,7 @@ def _reading(
                 "(header=True)"
             )
     is_nameless = not layout.headings or is_numbering([n for n in layout.headings if n.strip()])
-    some = rows() if is_nameless else ()
+    some = sample() if is_nameless else ()
     return Reading(layout, width, chunks, some, arrow_types=types, premises=premises)
 
 

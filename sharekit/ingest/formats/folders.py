@@ -8,7 +8,13 @@ from urllib.parse import unquote
 
 from sharekit.errors import InputError
 
-_EXTENSIONS = (".parquet", ".parq", ".pq")
+_PARQUET_NAME = re.compile(r"\.(parquet|parq|pq)(\.(gz|gzip|bz2|xz|zst|zstd|snappy|c\d+))?$", re.I)
+# What marks a table that keeps its earlier versions among its files.
+_VERSIONED = {
+    "_delta_log": "a Delta",
+    ".hoodie": "a Hudi",
+    "metadata/*.metadata.json": "an Iceberg",
+}
 _HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
 
 
@@ -21,12 +27,9 @@ class InputFile:
 
 def part_files(folder: Path) -> list[InputFile]:
     """In the order of their names, in which 2 comes before 10. At least one."""
-    if (folder / "_delta_log").exists():
-        raise InputError(
-            f"cannot use {folder}: it is a Delta table, whose files can hold a row several times; "
-            "export it as plain Parquet"
-        )
     try:
+        for above in folder.resolve().parents:
+            _check_unversioned(above)
         paths = _files_in(folder)
     except OSError as error:
         raise InputError(
@@ -39,7 +42,17 @@ def part_files(folder: Path) -> list[InputFile]:
     return [InputFile(path, _cells(path.parent.relative_to(folder))) for path in paths]
 
 
+def _check_unversioned(folder: Path) -> None:
+    for mark, kind in _VERSIONED.items():
+        if any(folder.glob(mark)):
+            raise InputError(
+                f"cannot use {folder}: it is {kind} table, whose files can hold a row several "
+                "times; export it as plain Parquet"
+            )
+
+
 def _files_in(folder: Path) -> list[Path]:
+    _check_unversioned(folder)
     found = []
     for path in sorted(folder.iterdir(), key=_place):
         # Such as _SUCCESS, _temporary and checksums. A column's name may start that way too.
@@ -59,10 +72,16 @@ def _place(path: Path) -> tuple[list[str | int], str]:
 
 def _is_parquet(path: Path) -> bool:
     """Hive gives its files no extension."""
-    if path.suffix.lower() in _EXTENSIONS or not path.is_file():
-        return path.suffix.lower() in _EXTENSIONS
+    if (is_named := bool(_PARQUET_NAME.search(path.name))) or not path.is_file():
+        return is_named
     with path.open("rb") as file:
-        return not path.suffix and file.read(4) == b"PAR1"
+        is_parquet = file.read(4) == b"PAR1"
+    if is_parquet and path.suffix:
+        raise InputError(
+            f"cannot use {path}: it is Parquet, but by its name it could be a copy of another "
+            "part; end its name with .parquet, or move it out of the folder"
+        )
+    return is_parquet
 
 
 def _cells(folders: Path) -> dict[str, str]:
