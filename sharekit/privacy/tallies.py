@@ -14,13 +14,18 @@ def tally(chunk: Chunk, sizes: Sequence[int]) -> Floats:
 
     A unit that spreads its rows over k cells thus weighs √k, where sharing one vote gives it 1.
     """
-    units = np.unique(chunk.units, return_inverse=True)[1]
+    lengths = np.diff(chunk.unit_bounds())
+    # A key is a unit, then a cell plus one. Narrow keys sort twice as fast.
+    bits = int(max(sizes)).bit_length()
+    key_type = np.int32 if len(lengths) << bits < 2**31 else np.int64
+    firsts = np.repeat(np.arange(len(lengths), dtype=key_type) << bits, lengths) - MISSING
     parts = []
     for size, codes in zip(sizes, chunk.codes.T, strict=True):
-        keys, counts = np.unique((units * size + codes)[codes != MISSING], return_counts=True)
-        owners, cells = np.divmod(keys, size)
-        norms = np.sqrt(np.bincount(owners, counts**2))
-        parts.append(np.bincount(cells, counts / norms[owners], size).astype(float))
+        keys, counts = np.unique(firsts + codes, return_counts=True)
+        owners, cells = keys.astype(np.int64) >> bits, keys & (1 << bits) - 1
+        counts = counts * (cells > 0).astype(float)
+        norms = np.sqrt(np.maximum(np.bincount(owners, counts**2), 1))
+        parts.append(np.bincount(cells, counts / norms[owners], size + 1)[1:].astype(float))
     return np.concatenate(parts)
 
 

@@ -13,7 +13,7 @@ from scipy.special import ndtri
 
 from sharekit.encoding.domain import Ints
 from sharekit.privacy.counts import Floats, NoisyCounts
-from sharekit.privacy.records import Codes
+from sharekit.privacy.records import Chunk, Codes
 from sharekit.privacy.tallies import tally
 from sharekit.progress import Progress
 from sharekit.synth.series.chain import Chain
@@ -64,9 +64,9 @@ def calibrate(
     velocity = np.zeros(len(noisy))
     mean_weights, mean_stops = chain.weights, chain.stop_odds
     for done in range(1, ROUNDS + 1):
-        classes, heads = draw_heads(count)
-        records = chain.draw(classes, heads, rng).records
-        drawn = grain * tally(chain.cells(classes, heads, records), chain.sizes)
+        series = chain.draw(*draw_heads(count), rng, with_cells=True)
+        records = Chunk(series.cells, series.records.units)
+        drawn = grain * tally(records, chain.sizes)
         velocity = MOMENTUM * velocity + rates * targets.steps(drawn)
         stops = np.bincount(np.diff(records.unit_bounds()) - 1, minlength=len(lengths))
         later = (_stop_odds(wanted_stops, 1) - _stop_odds(stops.astype(float), 1)).clip(-2, 2)
