@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sharekit.encoding.domain import Ints
-from sharekit.privacy.layers import Dense
+from sharekit.privacy.layers import Dense, affine
 from sharekit.privacy.tensors import compiled, tf
 from sharekit.synth.alphabet import Alphabet
 from sharekit.synth.classes import Mixture
@@ -51,24 +51,24 @@ class _Stage:
         one_hot = tf.cast(tf.equal(bins @ self._membership.T, self._bins), tf.float32)
         return one_hot - tf.gather(self._tables, classes)
 
-    def draw(
-        self, classes: tf.Tensor, hidden: tf.Tensor, earlier: tf.Tensor, uniforms: tf.Tensor
-    ) -> tuple[tf.Tensor, tf.Tensor]:
-        """Bins by inverse transform, and their deviation with a straight-through gradient."""
+    def odds(self, classes: tf.Tensor, hidden: tf.Tensor, earlier: tf.Tensor) -> tf.Tensor:
         offsets = (
             self.head(hidden) + self.shortcut(earlier) + tf.gather(self.class_offsets, classes)
         )
-        odds = tf.gather(self._tables, classes) * tf.exp(
+        return tf.gather(self._tables, classes) * tf.exp(
             tf.clip_by_value(offsets, -MAX_OFFSET, MAX_OFFSET)
         )
-        # Products with 0/1 matrices do for all the fields what a softmax and cumsum do for one.
+
+    def draw(self, odds: tf.Tensor, uniforms: tf.Tensor) -> tf.Tensor:
+        """Bins by inverse transform. Products with 0/1 matrices sum all the fields at once."""
+        points = tf.gather(uniforms, self.fields, axis=1) * (odds @ self._membership)
+        passed = odds @ np.triu(self._same_field) < points @ self._membership.T
+        return tf.cast(passed, tf.float32) @ self._membership
+
+    def slope(self, odds: tf.Tensor) -> tf.Tensor:
+        """Zero, with the gradient of the chances, which so passes straight through a draw."""
         chances = odds / (odds @ self._membership @ self._membership.T)
-        fixed = tf.stop_gradient(chances)
-        passed = fixed @ np.triu(self._same_field) < (
-            tf.gather(uniforms, self.fields, axis=1) @ self._membership.T
-        )
-        bins = tf.cast(passed, tf.float32) @ self._membership
-        return bins, self.deviation(classes, bins) + (chances - fixed)
+        return chances - tf.stop_gradient(chances)
 
 
 class Generator:
@@ -103,13 +103,14 @@ class Generator:
         self.variables = self.shared_variables + self.class_variables
 
     def __call__(
-        self, classes: tf.Tensor, first_bins: tf.Tensor, uniforms: tf.Tensor
+        self, classes: tf.Tensor, first_bins: tf.Tensor, uniforms: tf.Tensor, *, learns: bool = True
     ) -> tuple[tf.Tensor, tf.Tensor]:
         """Complete rows from their class, their first field's bin and a uniform for each field."""
         embedded = tf.gather(self._embedding(self._profiles), classes)
         bins = [tf.cast(first_bins[:, None], tf.float32)]
         deviations = [self._stages[0].deviation(classes, bins[0])]
         attributes = hidden = memory = tf.zeros_like(embedded)
+        kernel = self._lstm_gates.kernel
         for index, stage in enumerate(self._stages[1:], start=1):
             previous = self._stages[index - 1].feedback(deviations[-1])
             if index <= self._attribute_count:
@@ -117,13 +118,16 @@ class Generator:
             if index < self._attribute_count:
                 hidden = tf.nn.relu(self._attribute_layer(tf.concat([embedded, attributes], 1)))
             else:
-                gates = self._lstm_gates(tf.concat([embedded + attributes, previous, hidden], 1))
+                if index == self._attribute_count:
+                    steady = affine(embedded + attributes, kernel[:HIDDEN], self._lstm_gates.bias)
+                gates = steady + tf.concat([previous, hidden], 1) @ kernel[HIDDEN:]
                 admit, keep, emit, candidate = tf.split(gates, 4, axis=1)
                 memory = tf.sigmoid(keep + 1) * memory + tf.sigmoid(admit) * tf.tanh(candidate)
                 hidden = tf.sigmoid(emit) * tf.tanh(memory)
-            drawn, deviation = stage.draw(classes, hidden, tf.concat(deviations, 1), uniforms)
-            bins.append(drawn)
-            deviations.append(deviation)
+            odds = stage.odds(classes, hidden, tf.concat(deviations, 1))
+            bins.append(stage.draw(tf.stop_gradient(odds), uniforms))
+            deviation = stage.deviation(classes, bins[-1])
+            deviations.append(deviation + stage.slope(odds) if learns else deviation)
         return tf.gather(tf.concat(bins, 1), self._field_order, axis=1), tf.concat(deviations, 1)
 
     def draw_bins(self, classes: Ints, first_bins: Ints, uniforms: NDArray[np.float32]) -> Ints:
@@ -133,7 +137,7 @@ class Generator:
     def _compiled(self) -> Callable[..., tf.Tensor]:
         indices = tf.TensorSpec([None], tf.int64)
         uniforms = tf.TensorSpec([None, len(self._field_order)], tf.float32)
-        return compiled(lambda *seeds: self(*seeds)[0], indices, indices, uniforms)
+        return compiled(lambda *seeds: self(*seeds, learns=False)[0], indices, indices, uniforms)
 
     def weights(self) -> Weights:
         return [variable.numpy() for variable in self.variables]
