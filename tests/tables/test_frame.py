@@ -10,6 +10,7 @@ from sharekit.encoding.kinds import Parsed
 from sharekit.encoding.numbers import spell_ticks
 from sharekit.encoding.sampled import Limit, drawn_rows, read_sample
 from sharekit.errors import InputError
+from sharekit.ingest.formats.rows import Splitter
 from sharekit.ingest.headings import column_for
 from tests.flows_table import as_csv, flow_rows
 from tests.kdd import changed, encoded, example_lines, write_lines
@@ -51,6 +52,16 @@ def test_a_damaged_record_keeps_its_place_and_a_footer_has_none(tmp_path):
     )
     assert (len(frame.values), frame.damaged) == (len(ROWS), (2,))
     assert frame.values["packets"][3] == ROWS[3]["packets"]
+
+
+@pytest.mark.parametrize("block_lines", [1, 2, 3, 99])
+def test_rows_that_are_cut_short_keep_their_places_wherever_blocks_end(block_lines):
+    header, row = "a,b,c,d,e,f", "1,2,3,4,5,6"
+    lines = [row, "1,2", "1,", row, "# x, y", "note", row, "rows,3", header, row, "rows,1"]
+    blocks = [pa.array(lines[n : n + block_lines]) for n in range(0, len(lines), block_lines)]
+    chunks = list(Splitter(",", 6, header=header).chunks(blocks))
+    assert [flag for chunk in chunks for flag in chunk.damaged] == [0, 1, 1, 0, 0, 0]
+    assert sum(chunk.skipped_lines for chunk in chunks) == 5
 
 
 @pytest.mark.parametrize(

@@ -32,7 +32,9 @@ class Splitter:
             lines, whole = self._joined(*self._fitted(pa.concat_arrays([waiting, block])))
             # The rest of the last row may be in the next block.
             opened = [i for i in self._quote_ends(lines, whole)[-1:] if not whole[i]]
-            end = next((i for i in opened if len(lines) - i < _MAX_ROW_LINES), len(lines))
+            # So may the row which shows that the short lines before it are no footer.
+            opened.append(int(np.flatnonzero(whole).max(initial=-1)) + 1)
+            end = min((i for i in opened if len(lines) - i < _MAX_ROW_LINES), default=len(lines))
             waiting = lines[end:]
             yield self._split(lines[:end], whole[:end])
         if len(waiting):
@@ -98,16 +100,23 @@ class Splitter:
         is_remark[is_remark] = found(lines.filter(is_remark), f"^{sep}|{sep}{sep}|{sep}$")
         return is_remark
 
+    def _is_damaged_row(self, lines: pa.StringArray, whole: Mask, is_row: Mask) -> Mask:
+        """With under half of a row's separators, it is a note or a footer unless rows go on."""
+        separators = np.asarray(pc.count_substring(lines, self.delimiter))
+        next_whole = np.cumsum(whole)
+        rows_go_on = np.append(is_row[whole], False)[next_whole]
+        is_cut = rows_go_on & (separators > 0) & ~np.asarray(pc.starts_with(lines, "#"))
+        return np.asarray(~whole & (is_cut | (2 * separators >= self.width)))
+
     def _split(self, lines: pa.StringArray, whole: Mask) -> TextChunk:
         records, is_remark = whole.copy(), self.has_remarks and self._is_remark(lines)
-        if not whole.all():
-            # A line with under half of a row's separators is a note or a footer.
-            records |= 2 * np.asarray(pc.count_substring(lines, self.delimiter)) >= self.width
-            lines = pc.if_else(whole, lines, self.delimiter * (self.width - 1))
         records &= np.logical_not(is_remark)
         if self.header is not None:
             header = self._fitted(pa.array([self.header]))[0][0]
             records &= ~np.asarray(pc.equal(lines, header))
+        if not whole.all():
+            records |= self._is_damaged_row(lines, whole, records) & np.logical_not(is_remark)
+            lines = pc.if_else(whole, lines, self.delimiter * (self.width - 1))
         names = list(map(str, range(self.width)))
         rows = pa.concat_arrays(
             [pa.array([self.delimiter.join(names)]), lines.filter(records), pa.array([""])]
