@@ -23,6 +23,9 @@ from sharekit.ingest.writer import OutputColumn
 from sharekit.privacy.records import MISSING
 
 _WHOLE_NUMBER = re.compile(r"0|-?[1-9][0-9]{0,17}")
+_NUMBER_OR_NONE = re.compile(
+    f"{patterns.NUMBER}|{patterns.HEX}|{patterns.INFINITY}|{patterns.BLANK}"
+)
 # As which a typed input's times are read.
 _TYPED_TIMES = {"%Y-%m-%d %H:%M:%S": None, "%Y-%m-%d %H:%M:%SZ": "UTC"}
 
@@ -106,6 +109,9 @@ class Decoder:
             is_signed = column.low < 0 or any(re.match(r"-\d", text) for text in column.sentinels)
             zeek_type = "int" if is_signed else "port" if column.type == "port" else "count"
             zeek_type = zeek_type if is_whole else "double"
+            if not all(map(_NUMBER_OR_NONE.fullmatch, column.sentinels)):
+                # In a column of numbers, a word would turn into a missing value.
+                kind, zeek_type = pa.string(), "string"
             if column.nominal:
                 ticks = np.arange(column.span_ticks + 1)
                 values = self._numbers(ticks, column, keeps_commas=False).to_pylist()

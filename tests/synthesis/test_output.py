@@ -136,3 +136,13 @@ def test_signed_numbers_and_awkward_categories_survive_a_round_trip(tmp_path):
     for name in real:
         shares = (table[name].value_counts(normalize=True) for table in (real, again.table))
         assert next(shares).sub(next(shares), fill_value=0).abs().sum() < 0.1
+
+
+def test_a_common_word_among_numbers_is_not_lost_in_a_typed_format(tmp_path):
+    real = pd.DataFrame(
+        {"level": ["7", "9", "12", "off"] * 500, "bytes": ["5", "6", "7", "-"] * 500}
+    )
+    sharekit.synth(real, epsilon=6.7, recipe="classes", output=tmp_path / "out.parquet")
+    written = pd.read_parquet(tmp_path / "out.parquet")
+    assert 0.15 < (written["level"] == "off").mean() < 0.35
+    assert 0.15 < written["bytes"].isna().mean() < 0.35
