@@ -18,7 +18,7 @@ def tally(chunk: Chunk, sizes: Sequence[int]) -> Floats:
     # A key is a unit, then a cell plus one. Narrow keys sort twice as fast.
     bits = int(max(sizes)).bit_length()
     key_type = np.int32 if len(lengths) << bits < 2**31 else np.int64
-    firsts = np.repeat(np.arange(len(lengths), dtype=key_type) << bits, lengths) - MISSING
+    firsts = np.repeat(np.arange(len(lengths)) << bits, lengths).astype(key_type) - MISSING
     parts = []
     for size, codes in zip(sizes, chunk.codes.T, strict=True):
         keys, counts = np.unique(firsts + codes, return_counts=True)

@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 import sharekit
-from sharekit.errors import UsageError
+from sharekit.errors import InputError, UsageError
 from sharekit.ingest.traffic.series import read_series
 from tests.kdd import ROOT
 
@@ -69,6 +69,18 @@ def test_a_saved_model_gives_a_table_of_one_services_packets(capture, tmp_path):
 def test_a_tables_options_are_refused(capture, options, message):
     with pytest.raises(UsageError, match=message):
         sharekit.synth(capture[0], epsilon=1, **options)
+
+
+@pytest.mark.parametrize("limit", ["MAX_PACKETS", "MAX_FLOWS"])
+def test_more_than_fits_in_memory_is_refused(monkeypatch, limit):
+    office = ROOT / "examples" / "office.pcap"
+    flows = read_series(office, 2)
+    most = len(flows) if limit == "MAX_FLOWS" else len(flows.sizes)
+    monkeypatch.setattr(f"sharekit.ingest.traffic.series.{limit}", most)
+    assert len(read_series(office, 2)) == len(flows)
+    monkeypatch.setattr(f"sharekit.ingest.traffic.series.{limit}", most - 1)
+    with pytest.raises(InputError, match=r"office\.pcap: it passes the limit"):
+        sharekit.synth(office, epsilon=1, max_length=2)
 
 
 def test_the_owner_is_told_of_packets_that_are_left_out(tmp_path):

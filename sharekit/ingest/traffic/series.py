@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from sharekit.errors import InputError
 from sharekit.ingest.capture import tuples
 from sharekit.ingest.capture.compiled import kernel
 from sharekit.ingest.capture.octets import Integers
@@ -16,6 +17,8 @@ from sharekit.ingest.flows.keys import Numbering
 from sharekit.progress import Progress, silent
 
 KEPT_COLUMNS = [tuples.TIME, tuples.KIND, tuples.SIDE, tuples.OPENER, tuples.PAYLOAD, tuples.FLAGS]
+# What is held in memory. At either, synthesis takes about 3 GB.
+MAX_PACKETS, MAX_FLOWS = 10_000_000, 3_000_000
 
 
 @dataclass(frozen=True)
@@ -69,7 +72,7 @@ def read_series(
     Later fragments name no 5-tuple and are left out: together they would make a series out of
     many units' packets. Protocols without ports have one series for each pair of addresses.
     """
-    numbering, packets_read = Numbering(tuples.KEY_WORDS), 0
+    numbering, packets_read, held = Numbering(tuples.KEY_WORDS), 0, 0
     parts = [np.empty((0, 1 + len(KEPT_COLUMNS)), np.int64)]
     for source in [sources] if isinstance(sources, Path) else sources:
         # Each file is cut by itself. Sorting the files would let one tuple's times affect another.
@@ -82,6 +85,13 @@ def read_series(
                     taken = np.pad(taken, (0, len(numbering)))
                 chosen = np.empty(len(rows), np.int64)
                 chosen = chosen[: _choose(numbers, taken, max_length, chosen)]
+                held += len(chosen)
+                if held > MAX_PACKETS or len(numbering) > MAX_FLOWS:
+                    raise InputError(
+                        f"cannot use {capture.name}: it passes the limit of {MAX_FLOWS:,} flows, "
+                        f"or {MAX_PACKETS:,} packets within --max-length; give a shorter period "
+                        "or a lower --max-length, or synthesize the table from `sharekit flows`"
+                    )
                 parts.append(np.column_stack([numbers[chosen], rows[chosen][:, KEPT_COLUMNS]]))
                 progress("Reading packets", packets_read + capture.packets_read, None)
         packets_read += capture.packets_read
