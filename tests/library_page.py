@@ -72,7 +72,7 @@ def commented(lines, note):
     note, width = " ".join(note.split()), WIDTH - len(INDENT)
     if len(beside := f"{lines[-1]}  # {note}") <= width:
         return [*lines[:-1], beside]
-    return lines + textwrap.wrap(note, width, initial_indent="  # ", subsequent_indent="  # ")
+    return textwrap.wrap(note, width, initial_indent="# ", subsequent_indent="# ") + lines
 
 
 def signature(node, owner, width=WIDTH):

@@ -75,6 +75,7 @@ def manuals_command(start, address=""):
 def start_cluster(folder, settings=(), protocol="tcp"):
     folder = folder.absolute()
     environment = os.environ | {"PYTHONPATH": str(ROOT)} | dict(settings)
+    environment.pop("DASK_LOGGING", None)  # A command run in this process has silenced it.
     with ExitStack() as stack:
         log = stack.enter_context((folder / "log").open("a"))
 

@@ -212,7 +212,7 @@ def test_secret_stays_outside_the_bundle_and_is_never_replaced(tmp_path, bundle,
         sharekit.multiview(office, tmp_path / "new", secret=bundle.secret)
     with pytest.raises(OutputError, match="not an empty folder"):
         sharekit.multiview(office, bundle.bundle, secret=tmp_path / "fresh")
-    with pytest.raises(OutputError, match="key or a secret"):
+    with pytest.raises(OutputError, match="holds a secret"):
         sharekit.anonymize(office, bundle.secret, key=key)
     folder = sharekit.views(bundle.bundle, tmp_path / "reports", run=COUNT).folder
     for precious in (bundle.secret, key):

@@ -102,8 +102,8 @@ def test_unknown_link_type_is_cut_to_nothing_and_counted(release):
     [
         (b"", "is empty"),
         (b"time,source,destination\n" * 9, "not a pcap or pcapng"),
-        (gzip.compress(b"text" * 99), "not a pcap or pcapng"),
-        (gzip.compress(pcap([FRAME]))[:-8] + bytes(8), "damaged gzip"),
+        (gzip.compress(b"text" * 99, mtime=0), "not a pcap or pcapng"),
+        (gzip.compress(pcap([FRAME]), mtime=0)[:-8] + bytes(8), "damaged gzip"),
         (pcap([FRAME], 253), r"link type is 253 \(netlink\)"),
         (section() + interface(239) + packet_block(FRAME), r"239 \(NFLOG\)"),
         (pcap([FRAME]) + struct.pack("<4I", 0, 0, 2**32 - 1, 60), "damaged after 1 packets"),

@@ -262,7 +262,7 @@ def test_several_files_are_one_table_whatever_their_order_of_columns_and_format(
         ("", "it is empty"),
         ("\n \n", "it is empty"),
         (bytes(range(256)) * 9, "not text"),
-        (gzip.compress(BODY.encode())[:-99], "damaged or cut short"),
+        (gzip.compress(BODY.encode(), mtime=0)[:-99], "damaged or cut short"),
         (b"PAR1junk", "damaged or cut short"),
         (ARFF_HEAD, "no @data"),
         ("x" * 17_000_000, "line of over"),
