@@ -6,8 +6,10 @@ BIN := .venv/bin
 demo: install
 	$(BIN)/sharekit synth examples/nsl-kdd-synthetic.csv.gz --epsilon 6.7 -o demo.csv --report demo.html
 
+# Each core has its own pytest, and threads that wait for a core spin.
 test: install
-	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
+	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 TF_NUM_INTRAOP_THREADS=1 TF_NUM_INTEROP_THREADS=1 \
+	  $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
 
 lint: install
 	$(BIN)/ruff check .

@@ -11,13 +11,6 @@ from hypothesis import settings
 from sharekit.cli.main import main
 from sharekit.synth.recipes import RECIPES
 
-# Each core already has its own pytest, and threads that wait for a core spin.
-if "PYTEST_XDIST_WORKER" in os.environ:
-    for pool in ("OMP", "OPENBLAS"):
-        os.environ.setdefault(f"{pool}_NUM_THREADS", "1")
-    for pool in ("INTRAOP", "INTEROP"):
-        os.environ.setdefault(f"TF_NUM_{pool}_THREADS", "1")
-
 settings.register_profile("quick", derandomize=True, max_examples=50, deadline=None, database=None)
 settings.load_profile("quick")
 

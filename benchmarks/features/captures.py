@@ -12,6 +12,7 @@ KEY = "a benchmark key of 32 characters"
 VIEWS = 20
 TRACE_SIZES = {"unit": "packets", "small": 1_000, "usual": 1_000_000}
 TRAFFIC_SIZES = {"unit": "flows", "small": 1_000, "usual": 40_000}
+FLOW_SIZES = {"unit": "flows", "small": 1_000, "usual": 84_000}  # Two million packets.
 # The views take twenty times the room of their capture.
 VIEW_SIZES = {"unit": "flows", "small": 400, "usual": 4_000}
 LOG_SIZES = {"unit": "rows", "small": 1_000, "usual": 100_000}
@@ -146,14 +147,14 @@ FEATURES = [
         "flows",
         "`flows`",
         _flows(mixed_traffic),
-        **TRAFFIC_SIZES,
+        **FLOW_SIZES,
         peers=[_nfpcapd(mixed_traffic), Peer("tshark", _tshark, SIZES[:1])],
     ),
     Feature(
         "flows-kdd",
         "`flows --features kdd`, to Parquet",
         _flows(mixed_traffic, "out.parquet", features="kdd"),
-        **TRAFFIC_SIZES,
+        **FLOW_SIZES,
         peers=[_nfpcapd(mixed_traffic)],
     ),
     Feature(
